@@ -1,0 +1,1 @@
+"""Quadruples and the taxonomy that they are drawn from."""

@@ -1,0 +1,1 @@
+"""The blind pool, each coder's quadruples, and the consensus."""

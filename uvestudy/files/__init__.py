@@ -1,0 +1,1 @@
+"""The one image loader and the one table reader."""

@@ -1,0 +1,1 @@
+"""The Assessment, its prompts, its text form and its parser."""

@@ -1,0 +1,1 @@
+"""The practice study: drawn faces and scripted answers for trying every role."""

@@ -1,0 +1,1 @@
+"""UVE-R: drafting, fusing and validating rationales for training."""

@@ -1,0 +1,1 @@
+"""The database, the stored images and their backups. Only this package speaks SQL."""

@@ -1,0 +1,1 @@
+"""Pages and routes. They stay thin: every rule lives in a layer below."""
