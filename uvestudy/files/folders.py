@@ -1,0 +1,203 @@
+"""Find the images in folders and ZIP archives, and the one that a table's cell names."""
+
+import difflib
+import re
+import unicodedata
+import zipfile
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path, PurePosixPath
+from urllib.parse import unquote
+
+from PIL import Image
+
+from uvestudy.errors import Refusal
+from uvestudy.files.images import IMAGE_SUFFIXES, check_file_size, load_image
+
+MAX_ARCHIVE_BYTES = 4_000_000_000
+MAX_ARCHIVE_FILES = 20_000
+
+_UTF8_NAMES = 0x800
+_ENCRYPTED = 0x1
+
+
+@dataclass(frozen=True)
+class ImageFile:
+    """An image that has been found but not yet read. `relative` is its path below the folder or archive."""
+
+    relative: str
+    path: str
+    load: Callable[[], Image.Image] = field(repr=False, compare=False)
+
+    @property
+    def name(self) -> str:
+        return PurePosixPath(self.relative).name
+
+
+def image_files(*sources: Path | str) -> list[ImageFile]:
+    """The images in these folders (at any depth) and ZIP archives, and any files named themselves.
+
+    Each source is listed in natural order, c2 before c10. Hidden files and those of other kinds are not images.
+    """
+    return [file for source in sources for file in _files_of(Path(source))]
+
+
+def _files_of(source: Path) -> list[ImageFile]:
+    if source.is_dir():
+        files = list(_in_folder(source))
+    elif source.suffix.lower() == ".zip":
+        files = list(_in_archive(source))
+    elif source.exists():
+        return [_on_disk(source, source.name)]
+    else:
+        raise Refusal(f"{source} does not exist. Give a folder of images, a ZIP archive or an image.")
+    if not files:
+        raise Refusal(f"{source.name or source} holds no images. Their names end in {', '.join(IMAGE_SUFFIXES)}.")
+    return sorted(files, key=lambda file: natural_order(file.relative))
+
+
+def natural_order(name: str) -> list[tuple[int, str]]:
+    return [
+        (len(part.lstrip("0")), part.lstrip("0")) if index % 2 else (0, part)
+        for index, part in enumerate(re.split(r"(\d+)", name.casefold()))
+    ]
+
+
+def _is_image(relative: str) -> bool:
+    path = PurePosixPath(relative)
+    hidden = any(part == "__MACOSX" or (part.startswith(".") and part != "..") for part in path.parts)
+    return path.suffix.lower() in IMAGE_SUFFIXES and not hidden
+
+
+def _on_disk(path: Path, relative: str) -> ImageFile:
+    # A name that is not UTF-8 arrives with surrogates, which no database or page would take.
+    relative = _readable(relative.encode("utf-8", "surrogateescape"), "cp1252")
+    return ImageFile(relative, str(path), partial(load_image, path, relative))
+
+
+def _readable(name: bytes, fallback: str) -> str:
+    try:
+        return unicodedata.normalize("NFC", name.decode("utf-8"))
+    except UnicodeDecodeError:
+        return name.decode(fallback, "replace")
+
+
+def _in_folder(folder: Path) -> Iterator[ImageFile]:
+    for path in folder.rglob("*"):
+        relative = path.relative_to(folder).as_posix()
+        if _is_image(relative) and not path.is_dir():
+            yield _on_disk(path, relative)
+
+
+def _in_archive(path: Path) -> Iterator[ImageFile]:
+    """Members are read into memory one at a time and never unpacked, so their paths reach no disk."""
+    archive = _open_archive(path)
+    for member in archive.infolist():
+        # macOS writes UTF-8 names without saying so, and Python then reads them as the format's old code page.
+        stored = member.filename.encode("utf-8" if member.flag_bits & _UTF8_NAMES else "cp437")
+        relative = _readable(stored, "cp437").replace("\\", "/")
+        if _is_image(relative) and not member.is_dir():
+            load = partial(_load_member, archive, member, f"{relative} in {path.name}")
+            yield ImageFile(relative, f"{path}/{relative}", load)
+
+
+def _open_archive(path: Path) -> zipfile.ZipFile:
+    try:
+        archive = zipfile.ZipFile(path)
+    except FileNotFoundError:
+        raise Refusal(f"{path} does not exist. Give a folder of images, a ZIP archive or an image.") from None
+    except (zipfile.BadZipFile, OSError, ValueError, NotImplementedError):
+        raise Refusal(f"{path.name} is not a whole ZIP archive. Make or copy it again.") from None
+    members = archive.infolist()
+    size = sum(member.file_size for member in members)
+    if len(members) > MAX_ARCHIVE_FILES or size > MAX_ARCHIVE_BYTES:
+        raise Refusal(
+            f"{path.name} unpacks to {len(members):,} files of {size / 1e9:,.1f} GB, past the limit of "
+            f"{MAX_ARCHIVE_FILES:,} files and {MAX_ARCHIVE_BYTES / 1e9:.0f} GB. Split it, or make the images smaller."
+        )
+    if any(member.flag_bits & _ENCRYPTED for member in members):
+        raise Refusal(f"{path.name} is protected by a password. Make the archive again without one.")
+    return archive
+
+
+def _load_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, name: str) -> Image.Image:
+    check_file_size(member.file_size, name)
+    # Only these two unpack in steps of a bounded size, whatever size the archive claims.
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise Refusal(f"{name} is packed by an unusual method. Make the archive again with the default, Deflate.")
+    try:
+        with archive.open(member) as stream:
+            content = stream.read(member.file_size)
+    except Exception as error:
+        raise Refusal(f"{name} is damaged. Make or copy the archive again.") from error
+    return load_image(content, name)
+
+
+def image_key(name: str) -> str:
+    """What is left of a path when case, Unicode form and the kind of slash are set aside."""
+    return unicodedata.normalize("NFKC", name).strip().replace("\\", "/").casefold()
+
+
+def image_stem(name: str) -> str:
+    """The name without an image's extension. "v1.2" has none."""
+    stem, dot, suffix = name.rpartition(".")
+    return stem if dot + suffix.lower() in IMAGE_SUFFIXES else name
+
+
+class ImageIndex:
+    """Image names or paths, looked up as people write them in tables."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._by_name: dict[str, list[str]] = defaultdict(list)
+        self._by_stem: dict[str, list[str]] = defaultdict(list)
+        for name in names:
+            last = image_key(name).rpartition("/")[2]
+            self._by_name[_one_spelling(last)].append(name)
+            if image_stem(last) != last:
+                self._by_stem[image_stem(last)].append(name)
+
+    def find(self, text: str) -> str:
+        """The one name that `text` means: in any case, folder or Unicode form, with or without its extension."""
+        candidates = self._candidates(text)
+        if not candidates and "://" in text:
+            candidates = self._candidates(unquote(text.partition("?")[0]))
+        if len(candidates) > 1:
+            raise Refusal(
+                f"“{text}” could be {' or '.join(candidates)}. Write its folder and extension, or rename one."
+            )
+        if not candidates:
+            raise Refusal(f"there is no image “{text}”. {self._hint(text)}")
+        return candidates[0]
+
+    def _candidates(self, text: str) -> list[str]:
+        last = image_key(text).rpartition("/")[2]
+        names = self._by_name.get(_one_spelling(last)) or self._by_stem.get(last, [])
+        closeness = [_closeness(text, name) for name in names]
+        return [name for name, close in zip(names, closeness, strict=True) if close == max(closeness)]
+
+    def _hint(self, text: str) -> str:
+        stem = image_stem(image_key(text).rpartition("/")[2])
+        # The search is slow on a large set, where a wrong folder would run it for every row.
+        close = [stem] if stem in self._by_stem or len(self._by_stem) > 500 else self._close_stems(stem)
+        if close and close[0] in self._by_stem:
+            return f"If {self._by_stem[close[0]][0]} is meant, write that; otherwise add the file or remove the row."
+        return "Add the file, correct the name or remove the row."
+
+    def _close_stems(self, stem: str) -> list[str]:
+        return difflib.get_close_matches(stem[:100], self._by_stem, n=1, cutoff=0.85)
+
+
+def _one_spelling(name: str) -> str:
+    return re.sub(r"\.tiff$", ".tif", re.sub(r"\.jpeg$", ".jpg", name))
+
+
+def _closeness(text: str, name: str) -> tuple[int, bool, bool]:
+    """How many folders agree, counting from the file; then whether the whole path does; then its very spelling."""
+    wanted, found = (image_key(path).split("/")[-2::-1] for path in (text, name))
+    shared = next(
+        (i for i, (a, b) in enumerate(zip(wanted, found, strict=False)) if a != b), min(len(wanted), len(found))
+    )
+    same_folders = wanted == found
+    return shared, same_folders, same_folders and text.replace("\\", "/").split("/")[-1] == name.split("/")[-1]
