@@ -1,0 +1,130 @@
+"""Opening the database, and the one way to read it and to write it."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, make_url
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError, ProgrammingError
+
+from uvestudy.errors import Refusal
+from uvestudy.settings import Settings
+from uvestudy.store.migrate import migrate
+
+Db: TypeAlias = Connection
+
+DATABASE_FILE = "uvestudy.db"
+_WRITE_LOCK = 0x757665  # Any number that all processes agree on.
+
+
+class Unavailable(Refusal):
+    """The database cannot be used just now. Nothing of the transaction was stored, and it can be tried again."""
+
+
+class Store:
+    """The database and the folder of images.
+
+    Writers take turns, across processes and on both databases, so a check and the write that depends on it are safe
+    inside one `write()`. Readers see one consistent state, and neither wait for a writer nor hold one up.
+    """
+
+    def __init__(self, home: Path, engine: Engine) -> None:
+        self.home = home
+        self.engine = engine
+        self.is_sqlite = engine.dialect.name == "sqlite"
+        self._turn = threading.Lock()
+        self._writer: int | None = None
+
+    @contextmanager
+    def read(self) -> Iterator[Db]:
+        with self._connection() as db:
+            db.exec_driver_sql("BEGIN" if self.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            yield db
+
+    @contextmanager
+    def write(self) -> Iterator[Db]:
+        """One transaction, on the disk by the time that the block ends."""
+        if self._writer == threading.get_ident():
+            raise RuntimeError("write() inside write() would wait for itself; pass the open transaction on.")
+        with self._turn, self._connection() as db:
+            self._writer = threading.get_ident()
+            try:
+                db.exec_driver_sql(
+                    "BEGIN IMMEDIATE" if self.is_sqlite else f"SELECT pg_advisory_xact_lock({_WRITE_LOCK})"
+                )
+                yield db
+                db.commit()
+            finally:
+                self._writer = None
+
+    def scrub(self) -> None:
+        """Empty SQLite's log, which would otherwise keep copies of rows that were just erased."""
+        if self.is_sqlite:
+            with self._turn, self._connection() as db:
+                db.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    @contextmanager
+    def _connection(self) -> Iterator[Db]:
+        try:
+            with self.engine.connect() as db:
+                yield db
+        except (IntegrityError, ProgrammingError):
+            raise
+        except DBAPIError as error:
+            where = self.engine.url.render_as_string(hide_password=True)
+            raise Unavailable(f"The database {where} cannot be used: {str(error.orig).strip()}") from error
+
+
+def open_store(settings: Settings) -> Store:
+    """Open the store, creating it or bringing it up to this version as needed."""
+    home = settings.home.resolve()
+    home.mkdir(parents=True, exist_ok=True, mode=0o700)
+    store = Store(home, _postgresql(settings.database_url) if settings.database_url else _sqlite(home / DATABASE_FILE))
+    try:
+        with store.write() as db:
+            migrate(db)
+    except BaseException:
+        store.close()
+        raise
+    return store
+
+
+def insert_into(db: Db, table: Table) -> sqlite.Insert | postgresql.Insert:
+    """An INSERT that offers `on_conflict_do_nothing` and `on_conflict_do_update` on either database."""
+    return sqlite.insert(table) if db.dialect.name == "sqlite" else postgresql.insert(table)
+
+
+def _sqlite(path: Path) -> Engine:
+    # Without an isolation level the driver begins no transactions of its own, so that `Store` can choose their kind.
+    options = {"timeout": 60, "isolation_level": None}
+    url = URL.create("sqlite", database=str(path))
+    engine = create_engine(url, connect_args=options, pool_size=8, max_overflow=-1, hide_parameters=True)
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _: Any) -> None:
+        for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
+            connection.execute(f"PRAGMA {pragma}")
+
+    return engine
+
+
+def _postgresql(address: str) -> Engine:
+    advice = "Give it as postgresql://USER:PASSWORD@HOST/DATABASE, or unset it to use SQLite."
+    try:
+        url = make_url(address)
+    except (ArgumentError, ValueError):
+        raise Refusal(f"UVESTUDY_DATABASE_URL is not a database address. {advice}") from None
+    if url.get_backend_name() not in ("postgresql", "postgres"):
+        raise Refusal(f"UVESTUDY_DATABASE_URL names {url.get_backend_name()}, not PostgreSQL. {advice}")
+    return create_engine(
+        url.set(drivername="postgresql+psycopg"),
+        connect_args={"connect_timeout": 10},
+        pool_pre_ping=True,
+        hide_parameters=True,
+    )

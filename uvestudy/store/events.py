@@ -1,0 +1,29 @@
+"""The record of what staff did, for the questions that a reviewer asks later."""
+
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import insert, select
+
+from uvestudy.store.database import Db
+from uvestudy.store.schema.core import events
+
+
+@dataclass(frozen=True)
+class Event:
+    id: int
+    study_id: int | None
+    kind: str
+    actor: str
+    detail: dict[str, Any]
+    at: float
+
+
+def record(db: Db, kind: str, *, study_id: int | None = None, actor: str = "", **detail: Any) -> None:
+    db.execute(insert(events).values(study_id=study_id, kind=kind, actor=actor, detail=detail, at=time.time()))
+
+
+def of_study(db: Db, study_id: int, kind: str | None = None) -> list[Event]:
+    query = select(events).where(events.c.study_id == study_id).order_by(events.c.id)
+    return [Event(**row) for row in db.execute(query.where(events.c.kind == kind) if kind else query).mappings()]

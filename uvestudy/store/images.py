@@ -1,0 +1,63 @@
+"""Stored images: PNG files named by their SHA-256, and under PostgreSQL rows as well."""
+
+import hashlib
+import os
+import tempfile
+from pathlib import Path
+
+from sqlalchemy import delete, select
+
+from uvestudy.errors import Refusal
+from uvestudy.store.database import Store, insert_into
+from uvestudy.store.schema.core import images, stimuli
+
+IMAGE_FOLDER = "images"
+
+
+def keep_image(store: Store, png: bytes) -> str:
+    """Store an image durably, and give the name that finds it again."""
+    sha256 = hashlib.sha256(png).hexdigest()
+    _write_once(_path(store, sha256), png)
+    if not store.is_sqlite:
+        with store.write() as db:
+            db.execute(insert_into(db, images).values(sha256=sha256, png=png).on_conflict_do_nothing())
+    return sha256
+
+
+def image_path(store: Store, sha256: str) -> Path:
+    """The image's file, fetched from the database first if another machine stored it."""
+    path = _path(store, sha256)
+    if not path.exists():
+        with store.read() as db:
+            png = db.scalar(select(images.c.png).where(images.c.sha256 == sha256))
+        if png is None:
+            raise Refusal(f"The image {path} is missing. Restore a backup, or import the same image again.")
+        _write_once(path, png)
+    return path
+
+
+def drop_unused(store: Store, candidates: set[str]) -> None:
+    """Erase those of the images that no stimulus shows."""
+    with store.write() as db:
+        for sha256 in candidates - set(db.scalars(select(stimuli.c.sha256))):
+            db.execute(delete(images).where(images.c.sha256 == sha256))
+            _path(store, sha256).unlink(missing_ok=True)
+
+
+def _path(store: Store, sha256: str) -> Path:
+    return store.home / IMAGE_FOLDER / f"{sha256}.png"
+
+
+def _write_once(path: Path, png: bytes) -> None:
+    if path.exists():
+        return
+    path.parent.mkdir(exist_ok=True)
+    handle, partial = tempfile.mkstemp(dir=path.parent, suffix=".partial")
+    try:
+        with os.fdopen(handle, "wb") as file:
+            file.write(png)
+            file.flush()
+            os.fsync(handle)
+        Path(partial).replace(path)
+    finally:
+        Path(partial).unlink(missing_ok=True)

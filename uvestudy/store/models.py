@@ -1,0 +1,73 @@
+"""Rows of the models that described a study's images, and of their texts."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import delete, select
+
+from uvestudy.store.database import Db, insert_into
+from uvestudy.store.schema.core import model_texts, models
+
+
+@dataclass(frozen=True)
+class Model:
+    """A model in a study. `origin` is "engine" if it was run here, and "imported" if its texts came from a table."""
+
+    id: int
+    study_id: int
+    name: str
+    origin: str
+    standing: str
+    training_hashes: list[str]
+    added_at: float
+
+
+@dataclass(frozen=True)
+class ModelText:
+    """A model's final affinity text for one image, with its predicted scores. With `error`, the text is empty."""
+
+    model: str
+    stimulus_id: int
+    text: str
+    scores: dict[str, float]
+    error: str | None
+    added_at: float
+
+
+def of_study(db: Db, study_id: int) -> list[Model]:
+    query = select(models).where(models.c.study_id == study_id).order_by(models.c.id)
+    return [Model(**row) for row in db.execute(query).mappings()]
+
+
+def ensure(db: Db, study_id: int, name: str, origin: str, standing: str, training_hashes: Sequence[str]) -> Model:
+    values = {"study_id": study_id, "name": name, "origin": origin, "standing": standing, "added_at": time.time()}
+    db.execute(insert_into(db, models).values(**values, training_hashes=list(training_hashes)).on_conflict_do_nothing())
+    return next(model for model in of_study(db, study_id) if model.name == name)
+
+
+def remove(db: Db, model_id: int) -> None:
+    db.execute(delete(models).where(models.c.id == model_id))
+
+
+def add_text(
+    db: Db, model_id: int, stimulus_id: int, text: str, scores: Mapping[str, float], error: str | None = None
+) -> None:
+    """Store a text. It replaces an earlier failure, and never an earlier text."""
+    values = {"text": text, "scores": dict(scores), "error": error, "added_at": time.time()}
+    statement = insert_into(db, model_texts).values(model_id=model_id, stimulus_id=stimulus_id, **values)
+    db.execute(
+        statement.on_conflict_do_update(
+            index_elements=["model_id", "stimulus_id"], set_=values, where=model_texts.c.error.is_not(None)
+        )
+    )
+
+
+def texts(db: Db, study_id: int) -> list[ModelText]:
+    query = (
+        select(models.c.name, *(column for column in model_texts.c if column.name != "model_id"))
+        .join_from(models, model_texts)
+        .where(models.c.study_id == study_id)
+        .order_by(models.c.id, model_texts.c.stimulus_id)
+    )
+    return [ModelText(*row) for row in db.execute(query)]

@@ -1,0 +1,107 @@
+"""Rows of participants, their recruiter ids and their exclusions."""
+
+import time
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import ColumnElement, case, delete, insert, or_, select, update
+
+from uvestudy.store.database import Db
+from uvestudy.store.schema.core import exclusions, participants, recruits
+
+
+@dataclass(frozen=True)
+class Participant:
+    """One person's run through a study.
+
+    `token` is their secret. `reference` is a short code that they are shown, to claim pay or ask for erasure.
+    `kind` is real, pilot, preview, simulated (a rehearsal) or scripted (the practice study's examples).
+    `slot` is their place in the balanced design. `exclusion` is the reason, while they are excluded.
+    """
+
+    id: int
+    study_id: int
+    token: str
+    reference: str
+    kind: str
+    slot: int
+    started_at: float
+    last_seen_at: float
+    finished_at: float | None
+    failed_checks: int
+    exclusion: str | None
+
+    @property
+    def label(self) -> str:
+        """The name that results and exports use."""
+        return f"P{self.id:04d}"
+
+
+_EXCLUSION = (
+    select(case((exclusions.c.excluded, exclusions.c.reason)))
+    .where(exclusions.c.participant_id == participants.c.id)
+    .order_by(exclusions.c.id.desc())
+    .limit(1)
+    .scalar_subquery()
+)
+_PARTICIPANTS = select(
+    *(column for column in participants.c if column.name not in ("consent", "plan")), _EXCLUSION.label("exclusion")
+).order_by(participants.c.id)
+
+
+def _where(db: Db, *conditions: ColumnElement[bool]) -> list[Participant]:
+    return [Participant(**row) for row in db.execute(_PARTICIPANTS.where(*conditions)).mappings()]
+
+
+def of_study(db: Db, study_id: int) -> list[Participant]:
+    return _where(db, participants.c.study_id == study_id)
+
+
+def by_token(db: Db, token: str) -> Participant | None:
+    return next(iter(_where(db, participants.c.token == token)), None)
+
+
+def by_recruiter_id(db: Db, study_id: int, recruiter_id: str) -> list[Participant]:
+    ids = select(recruits.c.participant_id).where(recruits.c.recruiter_id == recruiter_id)
+    return _where(db, participants.c.study_id == study_id, participants.c.id.in_(ids))
+
+
+def held_slots(db: Db, study_id: int, kind: str, active_since: float) -> list[int]:
+    """The slots of those who have finished or are still at work."""
+    holds = or_(participants.c.finished_at.is_not(None), participants.c.last_seen_at >= active_since)
+    query = select(participants.c.slot).where(participants.c.study_id == study_id, participants.c.kind == kind, holds)
+    return list(db.scalars(query))
+
+
+def add(db: Db, recruiter_id: str | None, **values: Any) -> None:
+    participant_id = db.scalar(insert(participants).values(values).returning(participants.c.id))
+    if recruiter_id:
+        db.execute(insert(recruits).values(participant_id=participant_id, recruiter_id=recruiter_id))
+
+
+def change(db: Db, participant_id: int, **values: Any) -> None:
+    db.execute(update(participants).where(participants.c.id == participant_id).values(values))
+
+
+def remove(db: Db, ids: Collection[int]) -> None:
+    db.execute(delete(participants).where(participants.c.id.in_(ids)))
+
+
+def plan(db: Db, participant_id: int) -> dict[str, Any]:
+    return db.execute(select(participants.c.plan).where(participants.c.id == participant_id)).scalar_one()
+
+
+def consents(db: Db, study_id: int) -> dict[int, dict[str, str]]:
+    query = select(participants.c.id, participants.c.consent).where(participants.c.study_id == study_id)
+    return {row.id: row.consent for row in db.execute(query)}
+
+
+def recruiter_ids(db: Db, study_id: int) -> dict[int, str]:
+    query = select(recruits).join(participants).where(participants.c.study_id == study_id)
+    return {row.participant_id: row.recruiter_id for row in db.execute(query)}
+
+
+def set_excluded(db: Db, participant_id: int, excluded: bool, reason: str, actor: str) -> None:
+    values = {"participant_id": participant_id, "excluded": excluded, "reason": reason, "actor": actor}
+    db.execute(insert(exclusions).values(**values, at=time.time()))
