@@ -1,0 +1,59 @@
+"""Strips what chat models wrap around an answer: thinking, Markdown, tables and JSON."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+_THINKING_ENDS = re.compile(r"</(?:think|thinking|thought|reasoning)>|◁/think▷|\[/THINK\]", re.IGNORECASE)
+_THINKING_STARTS = re.compile(r"<(?:think|thinking|thought|reasoning)>|◁think▷|\[THINK\]", re.IGNORECASE)
+_WRAPPERS = re.compile(r"</?(?:answer|b|i|p|br|strong|em) ?/?>|<\|\w+\|>|^ *```\w*", re.IGNORECASE | re.MULTILINE)
+# A weak model copies the prompt's placeholders, which are no answer.
+_PLACEHOLDER = re.compile(r"<(?:score|(?:how|which) [^<>]{0,120})>", re.IGNORECASE)
+_BOXED = re.compile(r"\$?\\boxed\{([^{}]*)\}\$?")
+_EMPHASIS = re.compile(r"\*+|`+|(?<!\w)_+|(?<!_)_+(?!\w)")
+_BULLET = re.compile(r"[-*•+–] ")
+_LEADING_MARKS = re.compile(r"^(?:[#>]+ ?|[-•+–] )+")
+
+
+@dataclass(frozen=True)
+class Line:
+    text: str
+    bulleted: bool
+
+
+def plain_lines(answer: str) -> list[Line]:
+    """The lines of an answer that hold a word or a number, without markup."""
+    answer = _THINKING_STARTS.split(_THINKING_ENDS.split(answer)[-1])[0]
+    answer = _BOXED.sub(r"\1", _PLACEHOLDER.sub("", _WRAPPERS.sub("", answer)))
+    lines = (_plain(" ".join(raw.split())) for raw in _from_json(answer).splitlines())
+    return [line for line in lines if any(character.isalnum() for character in line.text)]
+
+
+def _plain(raw: str) -> Line:
+    if raw.startswith("|"):
+        heading, *cells = (cell.strip() for cell in raw.strip("|").split("|"))
+        raw = f"{heading}: {' – '.join(filter(None, cells))}"
+    return Line(_LEADING_MARKS.sub("", _EMPHASIS.sub("", raw).strip()).strip(), bool(_BULLET.match(raw)))
+
+
+def _from_json(answer: str) -> str:
+    if not answer.lstrip().startswith("{"):
+        return answer
+    try:
+        return "\n".join(_json_lines(json.JSONDecoder().raw_decode(answer.lstrip())[0]))
+    except (ValueError, RecursionError):
+        return answer
+
+
+def _json_lines(value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield f"{key.replace('_', ' ')}:"
+            yield from _json_lines(item)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _json_lines(item)
+    elif value is not None:
+        yield str(value)
