@@ -1,0 +1,81 @@
+"""A recipe: every setting that decides what an adapter learns, read from a TOML file."""
+
+import math
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from uvestudy.errors import Refusal
+
+RECIPES = Path(__file__).parent / "recipes"
+
+
+class _Table(BaseModel):
+    # A misspelt key must not leave its setting at the default unnoticed.
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Lora(_Table):
+    """`targets` name layers of the language model. The projector's linear layers are always adapted too."""
+
+    targets: tuple[str, ...] = Field(min_length=1)
+    rank: int = Field(gt=0)
+    alpha: int = Field(gt=0)
+    dropout: float = Field(ge=0, lt=1)
+
+
+class Optimiser(_Table):
+    """AdamW, with a linear warm-up over a share of the steps and then a cosine from `rate` to `final_rate`."""
+
+    rate: float = Field(gt=0)
+    final_rate: float = Field(ge=0)
+    warmup: float = Field(ge=0, lt=1)
+    betas: tuple[float, float]
+    epsilon: float = Field(gt=0)
+    weight_decay: float = Field(ge=0)
+    max_gradient_norm: float = Field(gt=0)
+
+    def rate_at(self, step: int, steps: int) -> float:
+        """The rate of update number `step`, counted from 0, in a run of `steps`."""
+        warm = math.ceil(self.warmup * steps)
+        if step < warm:
+            return self.rate * step / warm
+        cosine = (1 + math.cos(math.pi * (step - warm) / max(1, steps - warm))) / 2
+        return self.final_rate + (self.rate - self.final_rate) * cosine
+
+
+class Speed(_Table):
+    """Settings that trade time against memory and disk, and leave the gradients as they are."""
+
+    device_batch: int = Field(gt=0)
+    gradient_checkpointing: bool
+    cache_features: bool
+
+
+class Recipe(_Table):
+    """`batch` is the effective batch, whatever the number of processes. `image` sets the image processor."""
+
+    backbone: str = Field(min_length=1)
+    epochs: int = Field(gt=0)
+    batch: int = Field(gt=0)
+    max_length: int = Field(gt=0)
+    seed: int = Field(ge=0, lt=2**32)
+    image: dict[str, Any]
+    lora: Lora
+    optimiser: Optimiser
+    speed: Speed
+
+
+def read_recipe(path: Path) -> Recipe:
+    if not path.is_file():
+        shipped = ", ".join(f"train/recipes/{found.name}" for found in sorted(RECIPES.glob("*.toml")))
+        raise Refusal(f"There is no recipe at {path}. Give a TOML file, such as one of {shipped}.")
+    try:
+        return Recipe.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise Refusal(f"{path} is not TOML in UTF-8 ({error}). Start from a copy of one in train/recipes.") from None
+    except ValidationError as error:
+        problems = (f"{'.'.join(map(str, found['loc']))}: {found['msg']}" for found in error.errors())
+        raise Refusal(f"{path} has settings to correct (docs/training.md lists them all):", problems) from None
