@@ -1,0 +1,64 @@
+"""What the Computed Comfort Score reads from a picture or a video: the features of each frame that has a face."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from uvestudy.errors import Refusal
+from uvestudy.files.images import load_image
+from uvestudy.measures.entropy import FEATURES, image_features, regions_of
+from uvestudy.measures.extra import optional
+
+VIDEO_SUFFIXES = frozenset({".avi", ".m4v", ".mkv", ".mov", ".mp4", ".webm"})
+_LONGEST_SIDE = 1024
+
+
+@dataclass(frozen=True)
+class Clip:
+    """`features` is frames with a face × regions × FEATURES; `frames` counts those without one too."""
+
+    features: np.ndarray
+    frames: int
+
+    @property
+    def found(self) -> int:
+        return len(self.features)
+
+
+def clip_of(frames: Iterable[Image.Image], whole_image: bool = False) -> Clip:
+    each = [image_features(frame, whole_image) for frame in frames]
+    found = np.array([features for features in each if features is not None])
+    return Clip(found.reshape(-1, len(regions_of(whole_image)), len(FEATURES)), len(each))
+
+
+def frames_of(path: Path, every: int = 1) -> Iterator[Image.Image]:
+    """A picture as one frame, or each `every`th frame of a video."""
+    if every < 1:
+        raise Refusal(f"--every is {every}. Give 1 for every frame, 2 for every second frame, and so on.")
+    if path.suffix.lower() in VIDEO_SUFFIXES:
+        yield from _video_frames(path, every)
+    else:
+        yield load_image(path)
+
+
+def _video_frames(path: Path, every: int) -> Iterator[Image.Image]:
+    if not path.is_file():
+        raise Refusal(f"{path}: there is no such file. Check the path.")
+    cv2 = optional("cv2")
+    # An absolute path, so that FFmpeg cannot take the name for an address.
+    video = cv2.VideoCapture(str(path.resolve()), cv2.CAP_FFMPEG)
+    count = 0
+    try:
+        while video.grab():
+            if count % every == 0 and (pixels := video.retrieve()[1]) is not None:
+                frame = Image.fromarray(cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB))
+                frame.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE), Image.Resampling.LANCZOS)
+                yield frame
+            count += 1
+    finally:
+        video.release()
+    if not count:
+        raise Refusal(f"{path.name}: no frame could be read. Save the video again as an H.264 MP4.")
