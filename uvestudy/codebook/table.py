@@ -1,0 +1,66 @@
+"""The codebook as a table, with a row for each entity, attribute and deviation."""
+
+import re
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from uvestudy.codebook.entries import LEVELS, Codebook
+from uvestudy.codebook.revision import Row, revise, rows_of
+from uvestudy.errors import Refusal
+from uvestudy.files.options import TableOptions
+from uvestudy.files.spreadsheets import write_csv, write_xlsx
+from uvestudy.files.tables import read_table
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+COLUMNS = ("id", *LEVELS, "definition", "example", "synonyms", "replaces")
+
+
+@cache
+def default_codebook() -> Codebook:
+    return revise(Codebook(), read_rows(Path(__file__).with_name("default.csv"))).codebook
+
+
+def read_rows(path: Path, options: TableOptions | None = None) -> list[Row]:
+    optional = [column for column in COLUMNS if column not in LEVELS]
+    table = read_table(path, required=LEVELS, optional=optional, options=options or TableOptions())
+    columns = [table.texts(column) if column in table else [""] * len(table.rows) for column in COLUMNS]
+    rows = []
+    for number, *cells in zip(table.rows, *columns, strict=True):
+        entry_id, *labels, definition, example, synonyms, replaces = map(tidy, cells)
+        while len(labels) > 1 and not labels[-1]:
+            labels.pop()
+        where = table.where(number)
+        rows.append(Row(tuple(labels), entry_id, definition, example, listed(synonyms), listed(replaces), where))
+    return rows
+
+
+def codebook_frame(codebook: Codebook) -> "DataFrame":
+    from pandas import DataFrame
+
+    lines = [
+        (row.id, *(*row.path, "", "")[: len(LEVELS)], row.definition, row.example, ", ".join(row.synonyms), "")
+        for row in rows_of(codebook)
+    ]
+    return DataFrame(lines, columns=list(COLUMNS))
+
+
+def write_codebook(codebook: Codebook, path: Path) -> None:
+    if path.suffix.lower() == ".xlsx":
+        write_xlsx(path, {"codebook": codebook_frame(codebook)})
+    elif path.suffix.lower() == ".csv":
+        write_csv(path, codebook_frame(codebook))
+    else:
+        raise Refusal(f"{path.name} is neither a .csv nor an .xlsx file. End its name with one of them.")
+
+
+def tidy(text: str) -> str:
+    """One line of text that both databases can hold."""
+    return " ".join(re.sub("[\0\ud800-\udfff]", "", text).split())
+
+
+def listed(text: str) -> tuple[str, ...]:
+    """The different items of a list with commas or semicolons."""
+    return tuple(dict.fromkeys(filter(None, map(tidy, re.split("[,;]", text)))))

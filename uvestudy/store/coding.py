@@ -1,0 +1,183 @@
+"""Rows of the blind pool and of the coders' work."""
+
+import time
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+
+from sqlalchemy import bindparam, delete, exists, func, insert, select, update
+
+from uvestudy.codebook.entries import Code
+from uvestudy.store.database import Db, insert_into
+from uvestudy.store.schema.coding import (
+    automatic_codes,
+    codings,
+    decisions,
+    pool_pieces,
+    pool_texts,
+    practice_answers,
+    source_guesses,
+)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Who codes a study, and the share of its texts that all of them code."""
+
+    coder_ids: list[int]
+    overlap: float
+    opened_at: float
+
+
+@dataclass(frozen=True)
+class PoolText:
+    """A normalised text. Its token is computed from the text and the study's seed, and so says nothing else."""
+
+    id: int
+    token: str
+    text: str
+    frozen_version: int | None
+
+
+@dataclass(frozen=True)
+class Piece:
+    """One use of a text: by a participant or by a model, about an image."""
+
+    text_id: int
+    stimulus_id: int
+    participant_id: int | None
+    model_id: int | None
+
+
+@dataclass(frozen=True)
+class Decision:
+    """A coder's first codes for a text or, with a `stimulus_id`, the settled codes for that text and image.
+
+    `verdict` is "cues", "none" (no cue here), "unclear", or "undone" where the coder took a decision back.
+    """
+
+    text_id: int
+    stimulus_id: int | None
+    coder_id: int
+    key: str
+    verdict: str
+    codes: tuple[Code, ...]
+    note: str
+    version: int
+    at: float
+
+
+@dataclass(frozen=True)
+class AutomaticCodes:
+    text_id: int
+    coder: str
+    codes: tuple[Code, ...]
+    version: int
+
+
+def plan_of(db: Db, study_id: int) -> Plan | None:
+    row = db.execute(
+        select(codings.c["coder_ids", "overlap", "opened_at"]).where(codings.c.study_id == study_id)
+    ).first()
+    return Plan(*row) if row else None
+
+
+def set_plan(db: Db, study_id: int, coder_ids: Sequence[int], overlap: float) -> None:
+    values = {"coder_ids": list(coder_ids), "overlap": overlap}
+    statement = insert_into(db, codings).values(study_id=study_id, opened_at=time.time(), **values)
+    db.execute(statement.on_conflict_do_update(index_elements=["study_id"], set_=values))
+
+
+def texts(db: Db, study_id: int, tokens: Collection[str] | None = None) -> list[PoolText]:
+    query = select(pool_texts.c["id", "token", "text", "frozen_version"]).where(pool_texts.c.study_id == study_id)
+    query = query if tokens is None else query.where(pool_texts.c.token.in_(tokens))
+    return [PoolText(*row) for row in db.execute(query.order_by(pool_texts.c.token))]
+
+
+def add_texts(db: Db, study_id: int, by_token: Mapping[str, str]) -> None:
+    # In the order of their tokens, so that not even a row's number follows its source.
+    rows = [{"study_id": study_id, "token": token, "text": text} for token, text in sorted(by_token.items())]
+    db.execute(insert_into(db, pool_texts).on_conflict_do_nothing(), rows)
+
+
+def freeze(db: Db, text_ids: Iterable[int], version: int) -> None:
+    statement = update(pool_texts).where(pool_texts.c.id == bindparam("text_id")).values(frozen_version=version)
+    db.execute(statement, [{"text_id": text_id} for text_id in text_ids])
+
+
+def pieces(db: Db, study_id: int) -> list[Piece]:
+    columns = pool_pieces.c["text_id", "stimulus_id", "participant_id", "model_id"]
+    query = select(columns).join(pool_texts).where(pool_texts.c.study_id == study_id).order_by(pool_pieces.c.id)
+    return [Piece(*row) for row in db.execute(query)]
+
+
+def add_pieces(db: Db, new: Sequence[Piece]) -> None:
+    db.execute(insert(pool_pieces), [asdict(piece) for piece in new])
+
+
+def is_said_of(db: Db, text_id: int, stimulus_id: int) -> bool:
+    return bool(
+        db.scalar(select(exists().where(pool_pieces.c.text_id == text_id, pool_pieces.c.stimulus_id == stimulus_id)))
+    )
+
+
+def erase_orphans(db: Db) -> None:
+    """Erase the texts that only a withdrawn participant wrote, and all that coders noted about them."""
+    db.execute(delete(pool_texts).where(~exists().where(pool_pieces.c.text_id == pool_texts.c.id)))
+
+
+def add_decision(db: Db, decision: Decision) -> None:
+    db.execute(insert_into(db, decisions).values(vars(decision)).on_conflict_do_nothing())
+
+
+def has_decision(db: Db, coder_id: int, key: str) -> bool:
+    return bool(db.scalar(select(exists().where(decisions.c.coder_id == coder_id, decisions.c.key == key))))
+
+
+def all_decisions(db: Db, study_id: int) -> list[Decision]:
+    """Every decision, oldest first, with those that were later changed."""
+    columns = (column for column in decisions.c if column.name != "id")
+    query = select(*columns).join(pool_texts).where(pool_texts.c.study_id == study_id).order_by(decisions.c.id)
+    return [Decision(**{**row, "codes": _codes(row["codes"])}) for row in db.execute(query).mappings()]
+
+
+def first_decision_at(db: Db, study_id: int) -> float | None:
+    return db.scalar(select(func.min(decisions.c.at)).join(pool_texts).where(pool_texts.c.study_id == study_id))
+
+
+def add_practice_answer(db: Db, study_id: int, coder_id: int, exercise: str, correct: bool) -> None:
+    """Only the first try is kept: the second follows the feedback."""
+    values = {"study_id": study_id, "coder_id": coder_id, "exercise": exercise, "correct": correct}
+    db.execute(insert_into(db, practice_answers).values(values).on_conflict_do_nothing())
+
+
+def practice_of(db: Db, study_id: int, coder_id: int) -> dict[str, bool]:
+    query = select(practice_answers.c["exercise", "correct"]).filter_by(study_id=study_id, coder_id=coder_id)
+    return {exercise: correct for exercise, correct in db.execute(query)}
+
+
+def add_guess(db: Db, text_id: int, coder_id: int, guess: str) -> None:
+    statement = insert_into(db, source_guesses).values(text_id=text_id, coder_id=coder_id, guess=guess)
+    db.execute(statement.on_conflict_do_update(index_elements=["text_id", "coder_id"], set_={"guess": guess}))
+
+
+def guesses(db: Db, study_id: int) -> dict[tuple[int, int], str]:
+    """Each guess, by its text and its coder."""
+    query = select(source_guesses).join(pool_texts).where(pool_texts.c.study_id == study_id)
+    return {(text_id, coder_id): guess for text_id, coder_id, guess in db.execute(query)}
+
+
+def put_automatic(db: Db, rows: Sequence[AutomaticCodes]) -> None:
+    """Store automatic codes in place of earlier ones, passing over texts that were erased in the meantime."""
+    ids = [row.text_id for row in rows]
+    db.execute(delete(automatic_codes).where(automatic_codes.c.text_id.in_(ids)))
+    if present := set(db.scalars(select(pool_texts.c.id).where(pool_texts.c.id.in_(ids)))):
+        db.execute(insert(automatic_codes), [vars(row) for row in rows if row.text_id in present])
+
+
+def automatic(db: Db, study_id: int) -> list[AutomaticCodes]:
+    query = select(automatic_codes).join(pool_texts).where(pool_texts.c.study_id == study_id)
+    return [AutomaticCodes(**{**row, "codes": _codes(row["codes"])}) for row in db.execute(query).mappings()]
+
+
+def _codes(stored: list[list[str]]) -> tuple[Code, ...]:
+    return tuple(Code(*code) for code in stored)
