@@ -1,23 +1,37 @@
-"""Recognise a picture that has been resized, recompressed, recoloured or mirrored."""
+"""Recognise a picture that has been resized, recompressed, recoloured, mirrored or slightly cropped."""
+
+from functools import lru_cache
 
 import numpy as np
 from PIL import Image
 
 _SIDE = 64
-_FREQUENCIES = 16
-_COSINES = np.cos(np.pi * np.outer(np.arange(_FREQUENCIES), np.arange(_SIDE) + 0.5) / _SIDE)
-_DIGITS = _FREQUENCIES**2 // 4
-_NEAR_BITS = 64
+_COSINES = np.cos(np.pi * np.outer(np.arange(_SIDE), np.arange(_SIDE) + 0.5) / _SIDE)
+# The 128 lowest frequencies, without the first, which is only the mean brightness.
+_DOWN, _ACROSS = np.array(sorted(np.ndindex(16, 16), key=lambda pair: pair[0] ** 2 + pair[1] ** 2)[1:129]).T
+_MIRROR = np.where(_ACROSS % 2, -1, 1)
+_NEAR = 0.93
 
 
 def perceptual_hash(image: Image.Image) -> str:
-    """Which of the 16 × 16 lowest frequencies lie above their median, for the image and then for its mirror image."""
+    """The image's lowest spatial frequencies, one hexadecimal digit each.
+
+    The usual single bit for each cannot tell apart symmetric figures on a plain ground, as most robots are shown.
+    """
     grey = np.asarray(image.convert("L").resize((_SIDE, _SIDE), Image.Resampling.LANCZOS), dtype=float)
-    spectra = (np.round(_COSINES @ pixels @ _COSINES.T, 3) for pixels in (grey, grey[:, ::-1]))
-    return "".join(np.packbits(spectrum > np.median(spectrum)).tobytes().hex() for spectrum in spectra)
+    # Pictures are strongest in their lowest frequencies, which would otherwise decide alone.
+    spectrum = (_COSINES @ grey @ _COSINES.T)[_DOWN, _ACROSS] * np.hypot(_DOWN, _ACROSS)
+    spread = max(float(np.sqrt(np.mean(spectrum**2))), 1.0)
+    return "".join(f"{level:x}" for level in np.clip(np.rint(4 * spectrum / spread), -7, 7).astype(int) + 8)
 
 
 def near_copy(first: str, second: str) -> bool:
     """Whether two perceptual hashes are of the same picture."""
-    bits = int(first[:_DIGITS], 16)
-    return any((bits ^ int(view, 16)).bit_count() <= _NEAR_BITS for view in (second[:_DIGITS], second[_DIGITS:]))
+    return first == second or bool(max(_views(first) @ _views(second)[0]) >= _NEAR)
+
+
+@lru_cache(maxsize=16384)
+def _views(digits: str) -> np.ndarray:
+    """The unit vectors of the picture and of its mirror image."""
+    levels = np.array([int(digit, 16) - 8 for digit in digits], dtype=np.float32)
+    return np.stack([levels, levels * _MIRROR]) / max(float(np.linalg.norm(levels)), 1.0)

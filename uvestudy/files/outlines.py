@@ -1,0 +1,140 @@
+"""Tell a grid's header and data from what surrounds them: titles, question rows, totals and footnotes."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from uvestudy.files.cells import looks_numeric
+from uvestudy.files.grids import HEADER_SEARCH_ROWS, Grid
+from uvestudy.files.headers import header_key
+
+Cells = Sequence[str]
+Row = tuple[int, Cells]
+
+_QUALTRICS = {"responseid", "startdate", "enddate", "recordeddate", "ipaddress", "durationinseconds"}
+_TOTALS = {"total", "totals", "sum", "mean", "average", "grandtotal", "grandmean", "sd", "median"}
+_FOOTNOTE = re.compile(r"#|(notes?|source)\b[.:]", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Outline:
+    """`questions` is the row of wordings that Qualtrics puts under the header. `skipped` says what is not data."""
+
+    header: Cells
+    header_row: int
+    questions: Cells
+    data: list[Row]
+    skipped: list[str]
+
+
+def outline(grid: Grid, recognised: Callable[[Cells], int]) -> Outline:
+    rows = [(number, cells) for number, cells in enumerate(grid.rows, 1) if _filled(cells)]
+    start = _header_position(rows[:HEADER_SEARCH_ROWS], recognised)
+    number, header = rows[start]
+    below = rows[start + 1 :]
+    extra = below[: _extra_header_rows(header, below)]
+    body = below[len(extra) :]
+    end = _end_of_data(body, len(_filled(header)))
+    repeats = {_filled(cells) for _, cells in [rows[start], *extra]} if recognised(header) or extra else set()
+    data = [row for row in body[:end] if _filled(row[1]) not in repeats]
+    previews = _previews(header, data) if extra else set()
+    groups = {
+        "above the header": [n for n, _ in rows[:start]],
+        "further headers": [n for n, _ in extra] + [n for n, cells in body[:end] if _filled(cells) in repeats],
+        "survey previews": sorted(previews),
+        "totals or notes below the table": [n for n, _ in body[end:]],
+    }
+    return Outline(
+        header=header,
+        header_row=number,
+        questions=next((cells for _, cells in extra if not _is_import_ids(cells)), ()),
+        data=[row for row in data if row[0] not in previews],
+        skipped=[f"{rows_in_words(numbers)} ({why})" for why, numbers in groups.items() if numbers],
+    )
+
+
+def rows_in_words(numbers: Sequence[int]) -> str:
+    return f"row {numbers[0]}" if len(numbers) == 1 else f"rows {some(list(map(str, numbers)))}"
+
+
+def some(names: Sequence[str], most: int = 8) -> str:
+    """A list for a message, cut short where it is long."""
+    shown = ", ".join(name if len(name) <= 60 else f"{name[:60]}…" for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def _filled(cells: Cells) -> tuple[str, ...]:
+    return tuple(filter(None, map(str.strip, cells)))
+
+
+def _header_position(rows: list[Row], recognised: Callable[[Cells], int]) -> int:
+    width = max(len(_filled(cells)) for _, cells in rows)
+    first = next((i for i in range(len(rows)) if not _is_title(rows, i, width)), 0)
+    # A survey's question row may hold more known words than the header above it.
+    if _extra_header_rows(rows[first][1], rows[first + 1 :]):
+        return first
+    counts = [recognised(cells) for _, cells in rows]
+    best = max(range(len(rows)), key=lambda i: (counts[i], i >= first))
+    # One known word in some row is more likely a value, as in a column of measures, than a header.
+    return best if counts[best] > max(counts[first], 1 if best > first else 0) else first
+
+
+def _is_title(rows: list[Row], position: int, width: int) -> bool:
+    number, cells = rows[position]
+    filled = _filled(cells)
+    if len(filled) == width:
+        return False
+    stands_apart = position + 1 < len(rows) and rows[position + 1][0] > number + 1
+    shorter = stands_apart and len(cells) < len(rows[position + 1][1])
+    return len(filled) <= width / 2 or filled[0].startswith("#") or filled[0].endswith(":") or shorter
+
+
+def _is_import_ids(cells: Cells) -> bool:
+    return any(re.match(r"""\s*\{\s*["']ImportId["']""", cell) for cell in cells)
+
+
+def _extra_header_rows(header: Cells, below: list[Row]) -> int:
+    for position, (_, cells) in enumerate(below[:2]):
+        if _is_import_ids(cells):
+            return position + 1
+    if not below or any(map(looks_numeric, below[0][1])):
+        return 0
+    second = below[0][1]
+    if _QUALTRICS & set(map(header_key, second)):
+        return 1
+    # With its first columns deleted, an export still has words above every column of numbers, and echoes a header.
+    echoes = any(header_key(a) and header_key(a) == header_key(b) for a, b in zip(header, second, strict=False))
+    wordy = all(" " in cell for cell in _filled(second)[1:]) and len(_filled(second)) == len(_filled(header))
+    numbered = any(re.fullmatch(r"(\d+_)?Q\d+(_\d+)*", cell.strip()) for cell in header)
+    return int((echoes or numbered) and wordy and any(looks_numeric(c) for _, cells in below[1:4] for c in cells))
+
+
+def _previews(header: Cells, data: list[Row]) -> set[int]:
+    """Qualtrics exports the researcher's own previews among the responses."""
+    marks = {"status": "survey preview", "distributionchannel": "preview"}
+    columns = [(i, marks[header_key(name)]) for i, name in enumerate(header) if header_key(name) in marks]
+    return {n for n, cells in data for i, mark in columns if i < len(cells) and cells[i].strip().lower() == mark}
+
+
+def _end_of_data(body: list[Row], width: int) -> int:
+    end = len(body)
+    while end > 1 and width > 1 and (_is_total(body[end - 1][1]) or _is_footnote(body[end - 1][1])):
+        end -= 1
+    # Lone phrases that an empty row sets apart from the table are notes too, however they begin.
+    start = end
+    while start > 1 and width > 1 and _is_phrase(body[start - 1][1]):
+        start -= 1
+    return next((i for i in range(start, end) if body[i][0] > body[i - 1][0] + 1), end)
+
+
+def _is_total(cells: Cells) -> bool:
+    first, *rest = _filled(cells)
+    return header_key(first) in _TOTALS and bool(rest) and all(map(looks_numeric, rest))
+
+
+def _is_phrase(cells: Cells) -> bool:
+    return len(_filled(cells)) == 1 and " " in _filled(cells)[0]
+
+
+def _is_footnote(cells: Cells) -> bool:
+    return _is_phrase(cells) and _FOOTNOTE.match(_filled(cells)[0]) is not None

@@ -1,0 +1,233 @@
+"""The one table reader, for every command and upload."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from uvestudy.errors import Refusal
+from uvestudy.files import cells as cell_text
+from uvestudy.files.grids import Grid, read_grids
+from uvestudy.files.headers import OPPOSITES_OF_AFFINITY, bare_key, candidates
+from uvestudy.files.options import NO_OPTIONS, TableOptions
+from uvestudy.files.outlines import Outline, outline, rows_in_words, some
+from uvestudy.files.spreadsheets import unguard
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Recogniser = Callable[[Sequence[str]], int]
+
+
+@dataclass(frozen=True)
+class Table:
+    """The cells under a header. Wanted columns go by our names, the others as they are headed.
+
+    `rows` are the rows' numbers as a spreadsheet shows them, `row_names` an unheaded first column, `headers` and
+    `questions` each column's own wording, and `notes` whatever was set aside, for the user to read.
+    """
+
+    name: str
+    cells: Mapping[str, Sequence[str]]
+    rows: tuple[int, ...]
+    row_names: tuple[str, ...]
+    headers: Mapping[str, str]
+    questions: Mapping[str, str]
+    notes: tuple[str, ...]
+    options: TableOptions
+    delimiter: str
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(self.cells)
+
+    def __contains__(self, column: str) -> bool:
+        return column in self.cells
+
+    def where(self, row: int) -> str:
+        return f"{self.name}, row {row}"
+
+    def texts(self, column: str) -> list[str]:
+        """The cells as they were typed, without the spaces around them. "NA" is something a person can type."""
+        return [unguard(cell.strip()) for cell in self.cells[column]]
+
+    def labels(self, column: str) -> list[str | None]:
+        """The cells in one Unicode form, with None for an empty one and for NA in its usual spellings."""
+        return [
+            None if cell_text.is_missing(text) or text in self.options.missing else unicodedata.normalize("NFC", text)
+            for text in self.texts(column)
+        ]
+
+    def numbers(self, column: str) -> list[float | None]:
+        return self._numbers([column])[column]
+
+    def number(self, cell: str) -> float | None:
+        """One cell's value. The ValueError completes the sentence "affinity is “x”, …"."""
+        if cell_text.is_missing_number(cell) or cell.strip() in self.options.missing:
+            return None
+        if self.questions and (choice := re.match(r"\s*(-?\d+)\s*[-–=:(\n]\s*[^\W\d]", cell)):
+            cell = choice[1]
+        value = cell_text.parse_number(cell, self.options.decimal, self._decimal_mark)
+        return None if f"{value:g}" in self.options.missing else value
+
+    def frame(
+        self, labels: Iterable[str] = (), numbers: Iterable[str] = (), texts: Iterable[str] = ()
+    ) -> "pd.DataFrame":
+        """Those columns, indexed by row number. Every cell that should be a number and is not is refused at once."""
+        import pandas as pd
+
+        index = pd.Index(self.rows, name="row")
+        columns = {name: pd.Series(self.labels(name), index, dtype=object) for name in labels}
+        columns |= {name: pd.Series(values, index, dtype=float) for name, values in self._numbers(numbers).items()}
+        columns |= {name: pd.Series(self.texts(name), index, dtype=object) for name in texts}
+        return pd.DataFrame(columns, index)
+
+    def require(self, names: Iterable[str]) -> None:
+        if absent := [name for name in names if name not in self]:
+            found = some(list(self.headers.values()), most=20)
+            raise Refusal(
+                f"{self.name} has no column for {', '.join(absent)}. Its columns are: {found}.",
+                [_how_to_name(name, self.headers.values()) for name in absent],
+            )
+
+    @cached_property
+    def _decimal_mark(self) -> str | None:
+        return cell_text.decimal_mark((cell for column in self.cells.values() for cell in column), self.delimiter)
+
+    def _numbers(self, columns: Iterable[str]) -> dict[str, list[float | None]]:
+        values: dict[str, list[float | None]] = {column: [] for column in columns}
+        problems = []
+        for column, found in values.items():
+            for row, cell in zip(self.rows, self.cells[column], strict=True):
+                try:
+                    found.append(self.number(cell))
+                except ValueError as error:
+                    problems.append(f"{self.where(row)}: {column} is “{some([cell.strip()])}”, {error}")
+        if problems:
+            raise Refusal(f"{self.name} has cells that cannot be read as numbers.", problems)
+        return values
+
+
+def read_table(
+    path: Path | str, required: Sequence[str] = (), optional: Sequence[str] = (), options: TableOptions = NO_OPTIONS
+) -> Table:
+    """Read a CSV, TSV or XLSX file, and find the named columns under whatever spelling they have."""
+    table = read_columns(Path(path), [*required, *optional], options)
+    table.require([*required, *options.columns])
+    return table
+
+
+def read_columns(path: Path, wanted: Sequence[str], options: TableOptions) -> Table:
+    """The table with as many of the wanted columns as it has."""
+    if unknown := [name for name in options.columns if name not in wanted]:
+        known = f"It can name {', '.join(wanted)}." if wanted else "Leave it out: every column is read."
+        raise Refusal(f"--column names {', '.join(unknown)}, which is not read here. {known}")
+
+    def recognised(cells: Sequence[str]) -> int:
+        return sum(bool(_candidates(name, cells, options)) for name in wanted)
+
+    grid, shape, notes = _choose_sheet(path.name, read_grids(path, recognised), recognised, options.sheet)
+    if not shape.data:
+        raise Refusal(f"{path.name} has a header in row {shape.header_row} and no rows below it. Add the data.")
+    table = _build(path.name, grid, shape, _column_names(path.name, shape.header, wanted, options), options)
+    return replace(table, notes=(*grid.notes, *notes, *table.notes))
+
+
+def _candidates(name: str, headers: Sequence[str], options: TableOptions) -> list[int]:
+    return candidates(name, headers, options.columns.get(name), name in options.reversed)
+
+
+def _choose_sheet(
+    name: str, grids: list[Grid], recognised: Recogniser, sheet: str | None
+) -> tuple[Grid, Outline, list[str]]:
+    titles = [grid.sheet for grid in grids if grid.sheet]
+    if sheet:
+        grids = [grid for grid in grids if (grid.sheet or "").strip().casefold() == sheet.strip().casefold()]
+        if not grids:
+            cure = f"Its sheets are: {some(titles)}." if titles else "It is not a workbook: leave --sheet out."
+            raise Refusal(f"{name} has no sheet “{sheet}” with anything in it. {cure}")
+    shapes = [outline(grid, recognised) for grid in grids]
+    fits = [(bool(s.data) and sum(map(bool, s.header)) > 1, recognised(s.header)) for s in shapes]
+    best = [index for index, fit in enumerate(fits) if fit == max(fits)]
+    if len(best) > 1:
+        sheets = [str(grids[index].sheet) for index in best]
+        raise Refusal(f"{name} has a table on each of the sheets {some(sheets)}. Choose one: --sheet “{sheets[0]}”.")
+    grid = grids[best[0]]
+    return grid, shapes[best[0]], [f"{name}: only the sheet “{grid.sheet}” was read."] if len(grids) > 1 else []
+
+
+def _column_names(name: str, header: Sequence[str], wanted: Sequence[str], options: TableOptions) -> dict[int, str]:
+    """The name of the column at each position that has a header."""
+    free = [" ".join(cell.split()) if not re.fullmatch(r"Unnamed: \d+", cell) else "" for cell in header]
+    names = {position: cell for position, cell in enumerate(free) if cell}
+    ours, problems = {}, []
+    # A header that is named outright, or spelt as ours, is not left for another column to claim as a synonym.
+    for column in sorted(wanted, key=lambda column: (column not in options.columns, column not in free)):
+        found = _candidates(column, free, options)
+        if len(found) > 1:
+            headers = [f"“{free[position]}”" for position in found]
+            cure = f"Choose one: --column {column}={headers[0]}." if len(set(headers)) > 1 else "Rename or remove one."
+            problems.append(f"{column} could be the column {' or '.join(headers)}. {cure}")
+        elif found:
+            ours[found[0]], free[found[0]] = column, ""
+    if problems:
+        raise Refusal(f"{name} has more than one column for the same thing.", problems)
+    taken = Counter([*ours.values(), *(cell for position, cell in names.items() if position not in ours)])
+    return {
+        position: ours.get(position) or (f"{cell} (column {position + 1})" if taken[cell] > 1 else cell)
+        for position, cell in names.items()
+    }
+
+
+def _build(name: str, grid: Grid, shape: Outline, names: dict[int, str], options: TableOptions) -> Table:
+    def column(position: int) -> list[str]:
+        return [cells[position] if position < len(cells) else "" for _, cells in shape.data]
+
+    if grid.delimiter:
+        _check_widths(name, shape, grid.delimiter)
+    used = {position for _, cells in shape.data for position, cell in enumerate(cells) if cell.strip()}
+    unheaded = sorted(used - set(names))
+    skipped = [*shape.skipped, *(f"column {position + 1} (no header)" for position in unheaded)]
+    notes = [f"{name}: left out {some(skipped)}."] if skipped else []
+    last = max(names, default=0)
+    if short := [number for number, cells in shape.data if grid.delimiter and len(cells) <= last]:
+        notes.append(f"{name}: fewer cells than headers in {rows_in_words(short)}; the last columns count as empty.")
+    return Table(
+        name=name,
+        cells={label: column(position) for position, label in names.items()},
+        rows=tuple(number for number, _ in shape.data),
+        row_names=tuple(map(str.strip, column(unheaded[0]))) if unheaded and unheaded[0] == min(used) else (),
+        headers={label: shape.header[position].strip() for position, label in names.items()},
+        questions={label: shape.questions[p].strip() for p, label in names.items() if p < len(shape.questions)},
+        notes=tuple(notes),
+        options=options,
+        delimiter=grid.delimiter,
+    )
+
+
+def _check_widths(name: str, shape: Outline, delimiter: str) -> None:
+    """A delimiter inside an unquoted cell moves every later value into the wrong column."""
+    width = len(shape.header)
+    problems = [
+        f"{name}, row {number}: {len(cells)} cells under {width} headers."
+        for number, cells in shape.data
+        if any(map(str.strip, cells[width:]))
+    ]
+    if problems:
+        cause = "a comma, such as a decimal comma," if delimiter == "," else "the delimiter"
+        raise Refusal(
+            f"{name} has rows with more cells than its header in row {shape.header_row}. Put each cell that holds "
+            f"{cause} in quotation marks, give each column a header, or save the table as XLSX.",
+            problems,
+        )
+
+
+def _how_to_name(name: str, headers: Iterable[str]) -> str:
+    opposite = next((header for header in headers if bare_key(header) in OPPOSITES_OF_AFFINITY), None)
+    if name == "affinity" and opposite:
+        return f"If affinity is the reverse of “{opposite}”, add --reversed affinity."
+    return f"Add a column {name}, or say which it is: --column {name}=HEADER."
