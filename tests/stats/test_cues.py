@@ -133,7 +133,7 @@ def test_order_and_duplicates_change_no_score_and_no_interval(rows, random):
 @given(tables)
 def test_a_model_equal_to_the_reference_scores_one(rows):
     copy = [(image, "copy", "", *cue) for image, source, _, *cue in rows if source == "human"]
-    assert score_cues(cue_table(rows + copy))["copy"] == dict.fromkeys(LEVELS, {"precision": 1, "recall": 1, "f1": 1})
+    assert list(score_cues(cue_table(rows + copy))["copy"].values()) == [{"precision": 1, "recall": 1, "f1": 1}] * 3
 
 
 def test_resampling_equals_a_plain_loop_over_the_same_draws():

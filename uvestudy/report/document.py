@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure as Canvas
 
-Style = Literal["text", "count", "number", "precise", "unit", "percent", "p"]
+Style = Literal["text", "group", "count", "number", "precise", "coefficient", "unit", "percent", "p"]
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,8 @@ class Caution:
 class Column:
     """How one column of a table is shown. If the frame has `KEY_low` and `KEY_high`, the interval follows the value.
 
-    Styles: text; count (1,234); number (12.34); precise (1.234); unit (.123, for what cannot exceed 1);
+    Styles: text; group (text, shown once for a run of rows); count (1,234); number (12.34); precise (1.234);
+    coefficient (precise, with three significant digits when small); unit (.123, for what cannot exceed 1);
     percent (of a share); p (< .001). NaN is shown as `missing`.
     """
 
@@ -48,7 +49,7 @@ class Table:
     note: str = ""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Figure:
     """`draw` is handed an empty matplotlib figure of `size` inches, with the report's style in force."""
 

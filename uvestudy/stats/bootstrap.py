@@ -84,4 +84,4 @@ def with_interval(name: str, estimate: float, replicates: ArrayLike) -> dict[str
 def ratio(numerator: ArrayLike, denominator: ArrayLike, undefined: float = np.nan) -> np.ndarray:
     """Element-wise division, with `undefined` where the denominator is zero."""
     above, below = np.broadcast_arrays(np.asarray(numerator, dtype=float), np.asarray(denominator, dtype=float))
-    return np.divide(above, below, out=np.full(above.shape, undefined), where=below != 0)
+    return np.divide(above, below, out=np.full(above.shape, undefined, dtype=float), where=below != 0)

@@ -1,0 +1,51 @@
+"""A table as LaTeX, for a document that loads booktabs and graphicx."""
+
+from uvestudy.report.document import Table
+from uvestudy.report.formats import is_text, rows_of
+
+_GREEK = {"α": "alpha", "β": "beta", "χ": "chi", "Δ": "Delta", "ε": "varepsilon", "η": "eta", "κ": "kappa"}
+_GREEK |= {"μ": "mu", "ρ": "rho", "σ": "sigma", "τ": "tau", "ω": "omega"}
+_SIGNS = {"×": "times", "·": "cdot", "≤": "leq", "≥": "geq", "±": "pm", "∞": "infty", "≈": "approx"}
+_SIGNS |= {"→": "rightarrow", "←": "leftarrow", "↔": "leftrightarrow", "\\": "backslash"}
+_ESCAPES = str.maketrans(
+    {
+        **{mark: f"\\{mark}" for mark in "&%$#_{}"},
+        **{mark: f"${mark}$" for mark in "<>|"},
+        # Braced, so that a row that begins with one is not read as an option of the line break before it.
+        **{mark: f"{{{mark}}}" for mark in "[]*"},
+        **{mark: f"$\\{name}$" for mark, name in (_GREEK | _SIGNS).items()},
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "−": "$-$",
+        "–": "--",
+        "²": "$^2$",
+        "³": "$^3$",
+    }
+)
+
+
+def escape(text: str) -> str:
+    return " ".join(text.split()).translate(_ESCAPES)
+
+
+def as_latex(table: Table) -> str:
+    body = []
+    for row in rows_of(table):
+        body += [r"\addlinespace"] * row.starts_group + [" & ".join(escape(str(cell)) for cell in row.cells) + r" \\"]
+    note = [rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize\textit{{Note.}} {escape(table.note)}}}"]
+    lines = [
+        r"% Needs \usepackage{booktabs,graphicx}",
+        r"\begin{table}[htbp]\centering\small",
+        rf"\caption{{{escape(table.caption)}}}\label{{tab:{table.name}}}\smallskip",
+        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+        rf"\begin{{tabular}}{{{''.join('l' if is_text(column) else 'r' for column in table.columns)}}}",
+        r"\toprule",
+        " & ".join(escape(column.heading) for column in table.columns) + r" \\",
+        r"\midrule",
+        *body,
+        r"\bottomrule",
+        r"\end{tabular}}",
+        *(note if table.note else []),
+        r"\end{table}",
+    ]
+    return "\n".join(lines) + "\n"
