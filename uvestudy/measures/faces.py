@@ -12,8 +12,9 @@ from uvestudy.measures.extra import optional
 
 REGIONS = ("face", "left_eye", "right_eye", "left_eyebrow", "right_eyebrow", "nose", "mouth")
 
-# Centre (across, down) from the midpoint of the eyes, then width and height, all in distances between the eyes.
-# Left and right are the viewer's.
+# Centre (across, down) from the midpoint of the eyes, then width and height. The unit is the distance between
+# the eyes; downwards it is at most two fifths of the face's height, or a wide-eyed character's mouth would be placed
+# below its chin. Left and right are the viewer's.
 _LAYOUT = {
     "left_eye": (-0.5, 0.0, 0.66, 0.36),
     "right_eye": (0.5, 0.0, 0.66, 0.36),
@@ -43,7 +44,7 @@ def find_regions(image: Image) -> dict[str, Box] | None:
     grey = image.convert("L")
     for face in _faces(grey):
         if eyes := _eyes(grey, face):
-            regions = {"face": face} | {part: _place(part, *eyes, image.size) for part in _LAYOUT}
+            regions = {"face": face} | {part: _place(part, *eyes, face, image.size) for part in _LAYOUT}
             if all(box.right - box.left >= 4 and box.bottom - box.top >= 4 for box in regions.values()):
                 return regions
     return None
@@ -62,9 +63,10 @@ def _faces(grey: Image) -> list[Box]:
 def _eyes(grey: Image, face: Box) -> tuple[complex, complex] | None:
     """The centres of the left and right eye, as x + iy."""
     upper = np.asarray(grey.crop(face).resize((_FACE_SIDE, _FACE_SIDE)))[: _FACE_SIDE * 5 // 8]
-    for cascade in ("eye", "eye_tree_eyeglasses"):
+    centres: list[complex] = []
+    for cascade in ("eye", "eye_tree_eyeglasses", "lefteye_2splits", "righteye_2splits"):
         found = _cascade(cascade).detectMultiScale(upper, 1.05, 3, minSize=(24, 24), maxSize=(80, 80))
-        centres = [complex(x + w / 2, y + h / 2) / _FACE_SIDE for x, y, w, h in sorted(found, key=_by_size)]
+        centres += [complex(x + w / 2, y + h / 2) / _FACE_SIDE for x, y, w, h in sorted(found, key=_by_size)]
         pairs = [
             (left, right)
             for left, right in itertools.permutations(centres, 2)
@@ -80,10 +82,11 @@ def _in_image(point: complex, face: Box) -> complex:
     return complex(face.left + point.real * (face.right - face.left), face.top + point.imag * (face.bottom - face.top))
 
 
-def _place(part: str, left: complex, right: complex, size: tuple[int, int]) -> Box:
+def _place(part: str, left: complex, right: complex, face: Box, size: tuple[int, int]) -> Box:
     across, down, width, height = _LAYOUT[part]
-    centre = (left + right) / 2 + (right - left) * complex(across, down)
-    half = abs(right - left) * complex(width, height) / 2
+    stretch = min(1, 0.4 * (face.bottom - face.top) / abs(right - left))
+    centre = (left + right) / 2 + (right - left) * complex(across, down * stretch)
+    half = abs(right - left) * complex(width, height * stretch) / 2
     first, last = centre - half, centre + half
     return _inside(np.array([first.real, first.imag, last.real, last.imag]), size)
 
