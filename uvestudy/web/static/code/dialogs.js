@@ -1,0 +1,77 @@
+// The three things that open over the desk: a note, a proposal and the codebook.
+
+import { words } from "./codebook.js";
+import { el, fill } from "./dom.js";
+
+export const LONGEST_NOTE = 1000;
+const LONGEST_LABEL = 80;
+
+function open(desk, title, ...content) {
+  const dialog = el("dialog", { "aria-label": title, onclose: () => dialog.remove() }, el("h2", {}, title), ...content);
+  desk.root.append(dialog);
+  dialog.showModal();
+  return dialog;
+}
+
+function ask(desk, title, advice, fields, action, onAnswer) {
+  const submit = (event) => {
+    event.preventDefault();
+    dialog.close();
+    onAnswer(Object.fromEntries(new FormData(event.target)));
+  };
+  const cancel = el("button", { type: "button", onclick: () => dialog.close() }, el("kbd", {}, "Esc"), "Cancel");
+  const confirm = el("button", { class: "desk-main" }, el("kbd", {}, "Enter"), action);
+  const form = el("form", { onsubmit: submit }, ...fields, el("div", { class: "desk-keys" }, confirm, cancel));
+  const dialog = open(desk, title, el("p", {}, advice), form);
+}
+
+export function field(label, name, { offers = [], ...attributes } = {}) {
+  const list = el("datalist", { id: `desk-${name}-offers` }, [...new Set(offers)].map((value) => el("option", { value })));
+  const defaults = { type: "text", required: true, pattern: ".*\\S.*", autocomplete: "off", maxlength: LONGEST_NOTE };
+  const input = el("input", { ...defaults, name, list: offers.length > 0 && list.id, ...attributes });
+  return el("label", { class: "desk-field" }, label, input, list);
+}
+
+export function askForNote(desk, note, onNote) {
+  const advice = "This text will be settled together, with the image.";
+  const fields = [field("What is unclear?", "note", { value: note })];
+  ask(desk, "Unclear", advice, fields, "Save", (answer) => onNote(answer.note));
+}
+
+export function askForProposal(desk, onProposal) {
+  const choices = [...desk.codebook.choices.values()];
+  const label = (name, at) => ({ maxlength: LONGEST_LABEL, offers: at < 2 ? choices.map((one) => one.labels[at]) : [] });
+  const fields = [
+    ...["Entity", "Attribute", "Deviation"].map((name, at) => field(name, name.toLowerCase(), label(name, at))),
+    field("Definition", "definition"),
+    field("Example, in your own words", "example", { required: false }),
+  ];
+  const advice = "The researcher decides. Until then this text is left for later.";
+  ask(desk, "Propose an entry", advice, fields, "Propose", onProposal);
+}
+
+export function showCodebook(desk) {
+  const { codebook } = desk;
+  const body = el("div", { class: "desk-book", tabindex: 0, role: "region", "aria-label": "Entries" });
+  const draw = (query) => {
+    const found = words(query).length ? codebook.find(query) : [...codebook.choices.values()];
+    const shown = new Set(found.flatMap(({ entity, attribute, deviation }) => [entity, attribute, deviation]));
+    fill(body, codebook.entries.filter((entry) => shown.has(entry)).map((entry) => line(entry, codebook)));
+  };
+  const filter = el("input", { type: "text", placeholder: "Filter", "aria-label": "Filter", oninput: () => draw(filter.value) });
+  const close = el("button", { type: "button", onclick: () => dialog.close() }, el("kbd", {}, "Esc"), "Close");
+  draw("");
+  const dialog = open(desk, `Codebook, version ${codebook.version}`, el("div", { class: "desk-entry" }, filter, close), body);
+}
+
+function line(entry, codebook) {
+  const level = codebook.choices.has(entry.id) ? "deviation" : entry.parent ? "attribute" : "entity";
+  return el(
+    "p",
+    { class: `desk-${level}` },
+    el("b", {}, entry.label),
+    ` ${entry.definition}`,
+    entry.example && el("q", {}, entry.example),
+    entry.synonyms.length > 0 && el("small", {}, `Also found by: ${entry.synonyms.join(", ")}`),
+  );
+}

@@ -1,0 +1,35 @@
+// Everything on the desk is built here, from text nodes, so that nothing a participant typed can become markup.
+
+export function el(tag, attributes = {}, ...children) {
+  const node = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
+    else if (value !== false && value != null) node.setAttribute(name, value === true ? "" : value);
+  }
+  fill(node, ...children);
+  return node;
+}
+
+export function fill(node, ...children) {
+  node.replaceChildren(...children.flat().filter((child) => child != null && child !== false));
+}
+
+// A button that names its key, and that leaves the cursor where it was.
+export function keyButton(key, label, action, attributes = {}) {
+  const keepFocus = (event) => event.preventDefault();
+  const own = { type: "button", onclick: action, onmousedown: keepFocus };
+  return el("button", { ...own, ...attributes }, key && el("kbd", {}, key), label);
+}
+
+export function card(title, ...content) {
+  return el("section", { class: "desk-card" }, el("h2", {}, title), ...content);
+}
+
+export function progress(done, total, words) {
+  return el(
+    "div",
+    { class: "desk-progress" },
+    el("progress", { value: done, max: Math.max(total, 1), "aria-label": "Your progress" }),
+    el("span", {}, `${done.toLocaleString("en")} of ${total.toLocaleString("en")} ${words}`),
+  );
+}

@@ -1,0 +1,104 @@
+// After the freeze: the coders' differences beside the image, settled together and still blind to the source.
+
+import { field } from "./dialogs.js";
+import { el, keyButton } from "./dom.js";
+import { quadruple, quadruples } from "./editor.js";
+import { Round, quoted } from "./round.js";
+
+const REASONS = ["The image decides it", "The definition decides it", "A slip in the first pass", "Agreed in discussion"];
+const DIGITS = [..."123456789"];
+
+export class Reconciliation extends Round {
+  words = "settled";
+  withAgreed = false;
+
+  constructor(desk) {
+    super(desk, Object.fromEntries(DIGITS.map((digit, at) => [digit, () => this.take(at)])));
+    const why = field("Why?", "reason", { offers: REASONS });
+    this.reason = why.querySelector("input");
+    this.reason.addEventListener("keydown", ({ key }) => key === "Escape" && this.draw());
+    const onsubmit = (event) => (event.preventDefault(), this.decide({ ...this.draft, note: this.reason.value }));
+    const settle = el("button", { class: "desk-main" }, el("kbd", {}, "Enter"), "Settle");
+    this.form = el("form", { class: "desk-entry desk-why", onsubmit }, why, settle);
+    // Codes that are changed after the question must be confirmed again.
+    this.editor.input.addEventListener("focus", () => (this.form.hidden = true));
+  }
+
+  get items() {
+    const { cases } = this.desk.state;
+    return this.withAgreed ? cases : cases.filter((item) => !item.agreed || item.work?.by);
+  }
+
+  // What a digit takes: each coder's first codes, then what was settled for this text on another image.
+  get offers() {
+    const { id, first } = this.item;
+    const earlier = this.desk.state.cases.findLast((item) => item.id === id && item !== this.item && item.work?.by);
+    return earlier ? [...first, { coder: "Settled for another image", ...earlier.work }] : first;
+  }
+
+  refreshed() {
+    if (this.form.hidden || !this.form.isConnected) super.refreshed();
+    else this.at = Math.max(0, this.items.findIndex((item) => `${item.id} ${item.image}` === this.shown));
+  }
+
+  layout({ text, image, work }) {
+    this.form.hidden = true;
+    const next = this.items.find((item, at) => at > this.at && !item.work);
+    if (next) new Image().src = `/stimuli/${next.image}`;
+    const state = work?.by ? `Settled by ${work.by}: ${work.note}` : work && "Accepted as coded";
+    const place = el("p", { class: "desk-place" }, `Case ${this.at + 1}`, state && ` · ${state}`);
+    const offers = el("ul", { class: "desk-offers" }, this.offers.map((offer, at) => this.offer(offer, at)));
+    const picture = el("img", { src: `/stimuli/${image}`, alt: "The face that this text is about" });
+    const sides = el("div", { class: "desk-sides" }, picture, el("div", {}, place, quoted(text), offers));
+    return el("section", { class: "desk-card" }, sides, this.editor.node, this.form, this.buttons(this.toggle()));
+  }
+
+  offer({ coder, verdict, codes, note, before }, at) {
+    const { codebook } = this.desk;
+    const usable = verdict !== "unclear" && !before;
+    const name = keyButton(DIGITS[at], coder, () => this.take(at), { disabled: !usable });
+    if (verdict === "unclear") return el("li", {}, name, el("p", {}, `Unclear: ${note}`));
+    if (before) {
+      const old = before.map((labels) => quadruple(labels, labels[3], " (the codebook has changed since)"));
+      return el("li", {}, name, el("ul", { class: "desk-codes" }, old));
+    }
+    const list = quadruples(codebook, codes);
+    const shared = (code) => this.item.first.every((other) => other.codes.some((own) => `${own}` === `${code}`));
+    codes.forEach((code, place) => list.children[place].classList.toggle("desk-differs", !shared(code)));
+    return el("li", {}, name, list);
+  }
+
+  toggle() {
+    const flip = () => ((this.withAgreed = !this.withAgreed), this.withAgreed ? this.show(0) : this.start());
+    return keyButton("", this.withAgreed ? "Differences only" : "Look through all texts", flip);
+  }
+
+  ending() {
+    return ["Every difference is settled", "Texts on which the coders agreed were accepted as coded.", this.toggle()];
+  }
+
+  take(at) {
+    const offer = this.offers[at];
+    if (!offer || offer.verdict === "unclear" || offer.before) return;
+    this.editor.reset(offer.codes);
+    this.editor.input.focus();
+    if (offer.verdict === "none") this.noCue();
+  }
+
+  confirm(work) {
+    this.draft = work;
+    this.form.hidden = false;
+    this.reason.focus();
+    this.reason.select();
+  }
+
+  decide(work) {
+    super.decide({ ...work, by: this.desk.state.coder });
+  }
+
+  send(item, work) {
+    // Taking back a change to an accepted text leaves it accepted, with no settlement of its own.
+    const { by, ...settled } = work.by ? work : { ...work, verdict: "undone", codes: [] };
+    this.desk.outbox.add({ kind: "codes", text: item.id, image: item.image, ...settled });
+  }
+}
