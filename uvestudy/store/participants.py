@@ -97,6 +97,10 @@ def consents(db: Db, study_id: int) -> dict[int, dict[str, str]]:
     return {row.id: row.consent for row in db.execute(query)}
 
 
+def recruiter_id(db: Db, participant_id: int) -> str | None:
+    return db.scalar(select(recruits.c.recruiter_id).where(recruits.c.participant_id == participant_id))
+
+
 def recruiter_ids(db: Db, study_id: int) -> dict[int, str]:
     query = select(recruits).join(participants).where(participants.c.study_id == study_id)
     return {row.participant_id: row.recruiter_id for row in db.execute(query)}

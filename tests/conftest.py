@@ -1,0 +1,104 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck
+from hypothesis import settings as hypothesis_settings
+
+from tests.postgres import fresh_database, running_postgres
+from tests.server import Server
+from uvestudy.settings import Settings
+from uvestudy.store.database import open_store
+
+os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
+# The tests run side by side, and torch's threads slow each other tenfold on busy cores.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+for name in [name for name in os.environ if name.startswith(("UVESTUDY_", "SPACE_"))]:
+    del os.environ[name]
+
+hypothesis_settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
+)
+hypothesis_settings.load_profile("seeded")
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not (SHARED / "data").is_dir():
+        pytest.skip("needs the real data in ../shared, which is absent")
+    return SHARED
+
+
+@pytest.fixture
+def settings(tmp_path):
+    return Settings(home=tmp_path / "home", model="none")
+
+
+@pytest.fixture
+def store(settings):
+    store = open_store(settings)
+    yield store
+    store.close()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with running_postgres() as url:
+        yield url
+
+
+@pytest.fixture
+def postgres_url(postgres):
+    """The address of a new, empty PostgreSQL database."""
+    return fresh_database(postgres)
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def any_store(request, tmp_path):
+    url = request.getfixturevalue("postgres_url") if request.param == "postgresql" else None
+    store = open_store(Settings(home=tmp_path / "home", database_url=url))
+    yield store
+    store.close()
+
+
+@pytest.fixture
+def serve(settings):
+    """Starts `uvestudy serve` on the `store` fixture's home, without a model. Keywords are environment variables."""
+    servers = []
+
+    def start(home=settings.home, **environment):
+        servers.append(Server(home, environment))
+        return servers[-1].start()
+
+    yield start
+    for server in servers:
+        server.stop()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    # Not for the whole session: while Playwright runs, its event loop keeps other tests from starting their own.
+    from playwright.sync_api import sync_playwright
+
+    path = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if not path:
+        pytest.skip("needs Chromium on the PATH")
+    with sync_playwright() as playwright:
+        quiet = ["--no-sandbox", "--disable-background-networking", "--disable-component-update"]
+        browser = playwright.chromium.launch(executable_path=path, args=quiet)
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def page(browser):
+    context = browser.new_context(viewport={"width": 1280, "height": 900})
+    context.set_default_timeout(90_000)
+    from playwright.sync_api import expect
+
+    expect.set_options(timeout=90_000)
+    yield context.new_page()
+    context.close()

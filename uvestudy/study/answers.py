@@ -1,0 +1,95 @@
+"""Checking an answer on its way in, and reading answers back with their trials."""
+
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import Field
+
+from uvestudy.errors import Refusal
+from uvestudy.store import answers as rows
+from uvestudy.store import participants as participant_rows
+from uvestudy.store.answers import AnswerRow
+from uvestudy.store.database import Db, Store
+from uvestudy.store.participants import Participant
+from uvestudy.study.blocks import Plan
+from uvestudy.study.forms import complaints
+from uvestudy.study.participants import counts
+from uvestudy.study.studies import Study
+from uvestudy.study.tasks import task_of
+from uvestudy.study.tasks.base import Form, Response, Trial
+
+MAX_ATTEMPTS = 50
+
+
+class Submission(Form):
+    """An answer as the runner sends it. `milliseconds` runs from the frame in which the trial was visible."""
+
+    trial: int = Field(ge=0)
+    attempt: int = Field(0, ge=0, lt=MAX_ATTEMPTS)
+    response: Any
+    milliseconds: float = Field(ge=0)
+    pasted: bool = False
+    left_tab: bool = False
+
+
+@dataclass(frozen=True)
+class Answer:
+    """`position` is the trial's place in the participant's plan. An answer that is not `settled` was asked again."""
+
+    participant: Participant
+    position: int
+    attempt: int
+    trial: Trial
+    response: Response
+    settled: bool
+    milliseconds: float
+    pasted: bool
+    left_tab: bool
+    saved_at: float
+
+
+def checked_answer(participant_id: int, plan: Plan, sent: Submission) -> AnswerRow:
+    if sent.trial >= len(plan.trials):
+        raise Refusal(f"There is no trial {sent.trial}; this participant has {len(plan.trials)}.")
+    trial = plan.trials[sent.trial]
+    task = task_of(trial.kind)
+    try:
+        response = task.check(trial, sent.response)
+    except ValueError as error:
+        raise Refusal(f"The answer to trial {sent.trial} cannot be stored.", complaints(error)) from None
+    settled = sent.attempt == MAX_ATTEMPTS - 1 or task.settles(trial, response, sent.attempt)
+    measures = (sent.milliseconds, sent.pasted, sent.left_tab)
+    return AnswerRow(participant_id, sent.trial, sent.attempt, trial.kind, response, settled, *measures, time.time())
+
+
+def read_answers(db: Db, participant: Participant) -> list[Answer]:
+    trials = Plan.from_json(participant_rows.plan(db, participant.id)).trials
+    return [
+        Answer(
+            participant,
+            row.trial,
+            row.attempt,
+            trials[row.trial],
+            row.response,
+            row.settled,
+            row.milliseconds,
+            row.pasted,
+            row.left_tab,
+            row.saved_at,
+        )
+        for row in rows.of_participant(db, participant.id)
+    ]
+
+
+def answers_of(
+    store: Store, study: Study, kind: str | None = None, participants: Iterable[Participant] | None = None
+) -> Iterator[Answer]:
+    """Every attempt, by participant and in the order planned. By default, of the participants who count."""
+    with store.read() as db:
+        everyone = participant_rows.of_study(db, study.id)
+        wanted = {person.id for person in participants or ()}
+        for person in everyone:
+            if counts(person, study) if participants is None else person.id in wanted:
+                yield from (answer for answer in read_answers(db, person) if kind in (None, answer.trial.kind))

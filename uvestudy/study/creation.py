@@ -1,0 +1,87 @@
+"""Creating a study from the library of images."""
+
+import re
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from uvestudy.errors import Refusal
+from uvestudy.store import studies as rows
+from uvestudy.store.database import Store
+from uvestudy.study.blocks import Block, default_blocks
+from uvestudy.study.ratings import mean_ratings
+from uvestudy.study.sampling import AXES, Sampling, draw, make_grid, new_seed
+from uvestudy.study.stimuli import list_stimuli
+from uvestudy.study.studies import Study, get_study, require_study, store_blocks
+from uvestudy.study.words import default_words
+
+_NAME = re.compile(r"\w([\w .-]{0,62}\w)?")
+_MAX_SEED = 2**31 - 1
+
+
+def create_study(
+    store: Store,
+    name: str,
+    sampling: Sampling | None = Sampling(),  # noqa: B008
+    *,
+    seed: int | None = None,
+    blocks: Sequence[Block] | None = None,
+    practice: bool = False,
+) -> Study:
+    """Create a draft, or nothing. Without `sampling` it has no images of its own, and its blocks name collections."""
+    if not _NAME.fullmatch(name):
+        raise Refusal(f"“{name}” cannot name a study. Use up to 64 letters, digits, spaces, hyphens and dots.")
+    seed = new_seed() if seed is None else seed
+    if not 0 <= seed <= _MAX_SEED:
+        raise Refusal(f"The seed is {seed}. Give a whole number from 0 to {_MAX_SEED}.")
+    cells, record = _choose(store, sampling, seed, practice) if sampling else ({}, {"bins": "none"})
+    with store.write() as db:
+        if rows.find(db, name):
+            raise Refusal(f"There is already a study called “{name}”. Choose another name.")
+        rows.add(
+            db,
+            cells,
+            name=name,
+            state="draft",
+            practice=practice,
+            seed=seed,
+            sampling=record,
+            blocks=[],
+            words=dict(default_words()),
+            recruiting={},
+            created_at=time.time(),
+        )
+        store_blocks(db, require_study(db, name).id, default_blocks() if blocks is None else blocks)
+        return require_study(db, name)
+
+
+def _choose(
+    store: Store, sampling: Sampling, seed: int, practice: bool
+) -> tuple[Mapping[int, str | None], dict[str, Any]]:
+    # In the order of their names, so that the draw depends on the seed and not on the order of a table's rows.
+    library = sorted(list_stimuli(store, practice=practice), key=lambda stimulus: stimulus.name)
+    if not library:
+        raise Refusal("There are no images yet. Import some first, on the Data tab or with `uvestudy import`.")
+    if sampling.bins == "none":
+        return {stimulus.id: None for stimulus in library}, {"bins": "none"}
+    if sampling.ratings_from:
+        means = mean_ratings(store, get_study(store, sampling.ratings_from))
+    else:
+        means = {stimulus.id: stimulus.ratings for stimulus in library}
+    tested = [stimulus for stimulus in library if stimulus.split == "test"]
+    rated = {s.id: means[s.id] for s in tested or library if all(axis in means.get(s.id, {}) for axis in AXES)}
+    if not rated:
+        raise Refusal(
+            f"No image{' of the test split' if tested else ''} has both a human-likeness and an affinity rating. "
+            "Import a ratings table, or run a rating study and draw from its means."
+        )
+    grid = make_grid(rated, sampling)
+    record = {
+        "bins": sampling.bins,
+        "cuts": grid.cuts,
+        "per_cell": sampling.per_cell,
+        "available": {cell: len(keys) for cell, keys in grid.cells.items()},
+        "ratings_from": sampling.ratings_from,
+        "test_split": bool(tested),
+    }
+    return draw(grid, sampling, seed), record

@@ -1,0 +1,95 @@
+"""Who took part, who counts, whom to pay, and erasing a person."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from uvestudy.errors import Refusal
+from uvestudy.store import events
+from uvestudy.store import participants as rows
+from uvestudy.store.coding import erase_orphans
+from uvestudy.store.database import Store
+from uvestudy.store.participants import Participant
+from uvestudy.study.studies import Study
+from uvestudy.study.tasks.base import storable
+
+PEOPLE = ("real", "pilot")
+
+
+@dataclass(frozen=True)
+class Payment:
+    """Someone who finished. Exclusion from the results has no bearing on this."""
+
+    recruiter_id: str | None
+    reference: str
+    kind: str
+    code: str | None
+    failed_checks: int
+    minutes: float
+
+
+def list_participants(store: Store, study: Study) -> list[Participant]:
+    with store.read() as db:
+        return rows.of_study(db, study.id)
+
+
+def counts(participant: Participant, study: Study) -> bool:
+    """Results use real participants who finished and are not excluded; the practice study adds its scripted ones."""
+    kinds = ("real", "scripted") if study.practice else ("real",)
+    return participant.kind in kinds and participant.finished_at is not None and participant.exclusion is None
+
+
+def counted_participants(store: Store, study: Study) -> list[Participant]:
+    return [participant for participant in list_participants(store, study) if counts(participant, study)]
+
+
+def find_participants(store: Store, study: Study, names: Sequence[str]) -> list[Participant]:
+    """By label, reference or recruiter id."""
+    with store.read() as db:
+        everyone, recruiter_ids = rows.of_study(db, study.id), rows.recruiter_ids(db, study.id)
+    known: dict[str, list[Participant]] = {}
+    for person in everyone:
+        for name in {person.label, person.reference, recruiter_ids.get(person.id, person.label)}:
+            known.setdefault(name.casefold(), []).append(person)
+    if not names:
+        raise Refusal("Name a participant by label (such as P0007), reference or recruiter id.")
+    if unknown := [name for name in names if name.casefold() not in known]:
+        raise Refusal(f"{study.name} has no participant {', '.join(unknown)}. Give a label, reference or recruiter id.")
+    return list(dict.fromkeys(person for name in names for person in known[name.casefold()]))
+
+
+def set_excluded(store: Store, people: Collection[Participant], excluded: bool, reason: str, actor: str = "") -> None:
+    if not reason.strip():
+        raise Refusal("Give a reason. It is kept with the decision, and an exclusion's reason appears in the report.")
+    with store.write() as db:
+        for person in people:
+            rows.set_excluded(db, person.id, excluded, storable(reason).strip(), actor)
+
+
+def payments(store: Store, study: Study) -> list[Payment]:
+    with store.read() as db:
+        everyone, recruiter_ids = rows.of_study(db, study.id), rows.recruiter_ids(db, study.id)
+    due = [
+        Payment(
+            recruiter_ids.get(person.id),
+            person.reference,
+            person.kind,
+            study.recruiting.on_finish(person.reference, None, person.failed_checks).code,
+            person.failed_checks,
+            round((person.finished_at - person.started_at) / 60),
+        )
+        for person in everyone
+        if person.kind in PEOPLE and person.finished_at is not None
+    ]
+    # Sorted by a random code, so that the order does not match the list back to the answers.
+    return sorted(due, key=lambda payment: payment.reference)
+
+
+def erase(store: Store, people: Collection[Participant]) -> None:
+    """Erase them from the live store. `hosting.withdrawal.withdraw` clears the backups as well."""
+    with store.write() as db:
+        rows.remove(db, [person.id for person in people])
+        erase_orphans(db)
+        for person in people:
+            if person.kind == "real":
+                events.record(db, "withdrawal", study_id=person.study_id)
+    store.scrub()

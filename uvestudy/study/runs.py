@@ -1,0 +1,222 @@
+"""One participant's way through a study: arriving, consenting, resuming and finishing."""
+
+import hashlib
+import hmac
+import itertools
+import json
+import re
+import secrets
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from random import Random
+
+from uvestudy.errors import Refusal
+from uvestudy.store import answers as answer_rows
+from uvestudy.store import participants as rows
+from uvestudy.store import studies as study_rows
+from uvestudy.store.database import Db, Store
+from uvestudy.store.participants import Participant
+from uvestudy.study.answers import read_answers
+from uvestudy.study.blocks import Plan
+from uvestudy.study.recruiting import Exit, is_recruiter_id
+from uvestudy.study.staff import derived_key
+from uvestudy.study.studies import Study, find_study, plan_for, require_study
+from uvestudy.study.tasks import task_of
+
+TOKEN = re.compile(r"[0-9a-f]{32}")
+# Letters and digits that are not mistaken for each other when read aloud or retyped.
+_REFERENCE_ALPHABET = "ACDEFHJKMNPRTUVWXY3479"
+
+
+class TurnedAway(Refusal):
+    """The study cannot take this person. `reason` is the key of the words that tell them."""
+
+    def __init__(self, reason: str, study: Study | None) -> None:
+        super().__init__(study.words[reason] if study else "There is no such study.")
+        self.reason = reason
+        self.study = study
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """The parameters of a link, and the token that the browser holds or has just made."""
+
+    study: str
+    parameters: Mapping[str, str] = field(default_factory=dict)
+    token: str | None = None
+
+
+@dataclass(frozen=True)
+class Run:
+    """`answered` holds the stored (trial, attempt, settled)."""
+
+    participant: Participant
+    plan: Plan
+    answered: tuple[tuple[int, int, bool], ...]
+
+
+@dataclass(frozen=True)
+class Visit:
+    """A study as one visitor finds it. Without a `run`, they have not consented, and nothing of them is stored."""
+
+    study: Study
+    kind: str
+    recruiter_id: str | None
+    run: Run | None
+
+
+def link_key(store: Store, study: Study, purpose: str) -> str:
+    """What admits a "preview" or a "rehearsal" to a study in any state."""
+    return derived_key(store, f"{purpose} of study {study.id}")
+
+
+def consent_of(study: Study) -> dict[str, str]:
+    return {key: study.words[key] for key in ("consent", "agree", "language")}
+
+
+def consent_id(study: Study) -> str:
+    """Names the wording shown, so that a consent to older wording is not stored with newer."""
+    return hashlib.sha256(json.dumps(consent_of(study)).encode()).hexdigest()[:16]
+
+
+def arrive(store: Store, arrival: Arrival) -> Visit:
+    """Look the visitor up without storing anything, so that opening a link takes no place."""
+    invited = _invited_kind(store, arrival)
+    with store.read() as db:
+        return _visit(db, arrival, invited)
+
+
+def join(store: Store, arrival: Arrival, consented_to: str) -> Visit:
+    """Store the consent and a plan. Joining again, by token or by recruiter id, finds the same run."""
+    if not TOKEN.fullmatch(arrival.token or ""):
+        raise Refusal("A participant's token is 32 hexadecimal digits.")
+    invited = _invited_kind(store, arrival)
+    with store.write() as db:
+        visit = _visit(db, arrival, invited)
+        if visit.run or consented_to != consent_id(visit.study):
+            return visit
+        if rows.by_token(db, str(arrival.token)):
+            raise Refusal("This token belongs to another run. Reload the page.")
+        participant = enrol(db, visit.study, visit.kind, str(arrival.token), visit.recruiter_id)
+        return Visit(visit.study, visit.kind, visit.recruiter_id, run_of(db, participant))
+
+
+def enrol(db: Db, study: Study, kind: str, token: str, recruiter_id: str | None = None) -> Participant:
+    held = set(_held_slots(db, study, kind))
+    slot = next(slot for slot in itertools.count() if slot not in held)
+    now = time.time()
+    rows.add(
+        db,
+        recruiter_id,
+        study_id=study.id,
+        token=token,
+        reference="".join(secrets.choice(_REFERENCE_ALPHABET) for _ in range(8)),
+        kind=kind,
+        slot=slot,
+        started_at=now,
+        last_seen_at=now,
+        failed_checks=0,
+        consent=consent_of(study),
+        plan=plan_for(db, study, slot, Random(f"{study.seed} {token}")).to_json(),
+    )
+    if kind == "real" and not study.frozen_at and not study.practice:
+        study_rows.change(db, study.id, frozen_at=now)
+    return require_participant(db, token)
+
+
+def require_participant(db: Db, token: str) -> Participant:
+    if participant := rows.by_token(db, token) if TOKEN.fullmatch(token) else None:
+        return participant
+    raise UnknownParticipant("There is no such participant; they may have withdrawn.")
+
+
+class UnknownParticipant(Refusal):
+    """The token was never stored, or its owner has been erased."""
+
+
+def run_of(db: Db, participant: Participant) -> Run:
+    answered = tuple((row.trial, row.attempt, row.settled) for row in answer_rows.of_participant(db, participant.id))
+    return Run(participant, Plan.from_json(rows.plan(db, participant.id)), answered)
+
+
+def finish(store: Store, token: str) -> tuple[Participant, Exit | None]:
+    """The way out, once every trial is in the database; None while any is missing."""
+    with store.read() as db:
+        participant = require_participant(db, token)
+        answers = read_answers(db, participant)
+        if len({answer.position for answer in answers if answer.settled}) < len(
+            rows.plan(db, participant.id)["trials"]
+        ):
+            return participant, None
+        recruiting = require_study(db, participant.study_id).recruiting
+        recruiter_id = rows.recruiter_id(db, participant.id)
+    failed = sum(task_of(answer.trial.kind).passed(answer.trial, answer.response) is False for answer in answers)
+    if participant.finished_at is None:
+        with store.write() as db:
+            rows.change(db, participant.id, finished_at=max(a.saved_at for a in answers), failed_checks=failed)
+    return participant, recruiting.on_finish(participant.reference, recruiter_id, failed)
+
+
+def _invited_kind(store: Store, arrival: Arrival) -> str | None:
+    for purpose, kind in (("preview", "preview"), ("rehearsal", "simulated")):
+        if purpose in arrival.parameters:
+            with store.read() as db:
+                study = find_study(db, arrival.study)
+            given = arrival.parameters[purpose].encode(errors="replace")
+            if not study or not hmac.compare_digest(given, link_key(store, study, purpose).encode()):
+                raise TurnedAway("bad_link", study)
+            return kind
+    return None
+
+
+def _visit(db: Db, arrival: Arrival, invited: str | None) -> Visit:
+    study = find_study(db, arrival.study)
+    if study is None:
+        raise TurnedAway("bad_link", None)
+    kind = invited or ("pilot" if study.state == "pilot" else "real")
+    recruiter_id = None if invited else _recruiter_id(study, arrival)
+    known = _known(db, study, arrival.token, recruiter_id, invited)
+    if not invited and not (known and known.finished_at):
+        _require_room(db, study, known)
+    return Visit(study, known.kind if known else kind, recruiter_id, run_of(db, known) if known else None)
+
+
+def _recruiter_id(study: Study, arrival: Arrival) -> str | None:
+    given = arrival.parameters.get(study.recruiting.id_parameter, "").strip()
+    if is_recruiter_id(given):
+        return given
+    if given or study.recruiting.platform != "link":
+        raise TurnedAway("no_id", study)
+    return None
+
+
+def _known(
+    db: Db, study: Study, token: str | None, recruiter_id: str | None, invited: str | None
+) -> Participant | None:
+    if recruiter_id:
+        return next(iter(rows.by_recruiter_id(db, study.id, recruiter_id)), None)
+    known = rows.by_token(db, token) if token and TOKEN.fullmatch(token) else None
+    kinds = (invited,) if invited else ("real", "pilot")
+    return known if known and known.study_id == study.id and known.kind in kinds else None
+
+
+def _require_room(db: Db, study: Study, known: Participant | None) -> None:
+    """A pause stops newcomers only. Someone whose place was released may go on if there is one free."""
+    if study.state == "closed":
+        raise TurnedAway("closed", study)
+    if study.state == "draft" or (study.state == "paused" and not known):
+        raise TurnedAway("not_open", study)
+    has_place = known and (known.kind != "real" or known.last_seen_at >= active_since(study))
+    places = study.recruiting.places
+    if places and study.state != "pilot" and not has_place and len(_held_slots(db, study, "real")) >= places:
+        raise TurnedAway("full", study)
+
+
+def active_since(study: Study) -> float:
+    """Someone unfinished who has not answered since then has abandoned their place."""
+    return time.time() - 60 * study.recruiting.abandon_minutes
+
+
+def _held_slots(db: Db, study: Study, kind: str) -> list[int]:
+    return rows.held_slots(db, study.id, kind, active_since(study))

@@ -1,0 +1,114 @@
+"""The 3×3 sample: human-likeness by affinity."""
+
+import secrets
+import statistics
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from decimal import ROUND_FLOOR, ROUND_HALF_UP, Decimal
+from random import Random
+from typing import Literal
+
+from uvestudy.errors import Refusal
+
+LEVELS = ("low", "mid", "high")
+CELLS = tuple(f"{likeness}/{affinity}" for likeness in LEVELS for affinity in LEVELS)
+AXES = ("human_likeness", "affinity")
+
+Cuts = tuple[float, float]
+PAPER_CUTS: tuple[Cuts, Cuts] = ((2.5, 3.4), (2.0, 3.0))
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How a study's images are chosen.
+
+    "custom" takes `cuts`, the tops of the low and the middle bin on each axis. "none" takes every image, with no
+    3×3. With `allow_short`, a short cell gives all that it has. `ratings_from` names a rating study whose means are
+    used instead of the imported ratings.
+    """
+
+    bins: Literal["paper", "tertiles", "custom", "none"] = "paper"
+    per_cell: int = 5
+    cuts: tuple[Cuts, Cuts] | None = None
+    allow_short: bool = False
+    ratings_from: str | None = None
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The images in each cell, by key, under the cut points for human-likeness and for affinity."""
+
+    cuts: tuple[Cuts, Cuts]
+    cells: Mapping[str, Sequence[int]]
+
+    def table(self) -> list[str]:
+        rows = [["human-likeness \\ affinity", *bin_labels(self.cuts[1])]]
+        for level, label in zip(LEVELS, bin_labels(self.cuts[0]), strict=True):
+            rows.append([label, *(str(len(self.cells[f"{level}/{affinity}"])) for affinity in LEVELS)])
+        return [f"{first:<26}" + "".join(f"{cell:>9}" for cell in rest) for first, *rest in rows]
+
+
+def new_seed() -> int:
+    return secrets.randbelow(1_000_000)
+
+
+def one_decimal(value: float, rounding: str = ROUND_HALF_UP) -> float:
+    # Nine places first, so that a 2.55 which arithmetic left at 2.5499999999999998 still rounds up.
+    return float(Decimal(f"{value:.9f}").quantize(Decimal("0.1"), rounding))
+
+
+def bin_labels(cuts: Cuts) -> list[str]:
+    low, middle = cuts
+    return [f"1.0–{low:.1f}", f"{low + 0.1:.1f}–{middle:.1f}", f"{middle + 0.1:.1f}–5.0"]
+
+
+def make_grid(ratings: Mapping[int, Mapping[str, float]], sampling: Sampling) -> Grid:
+    rounded = {key: [one_decimal(means[axis]) for axis in AXES] for key, means in ratings.items()}
+    cuts = _cuts(list(rounded.values()), sampling)
+    cells: dict[str, list[int]] = {cell: [] for cell in CELLS}
+    for key, values in rounded.items():
+        levels = (LEVELS[(value > low) + (value > middle)] for value, (low, middle) in zip(values, cuts, strict=True))
+        cells["/".join(levels)].append(key)
+    return Grid(cuts, cells)
+
+
+def _cuts(points: Sequence[Sequence[float]], sampling: Sampling) -> tuple[Cuts, Cuts]:
+    if sampling.bins == "paper":
+        return PAPER_CUTS
+    if sampling.bins == "tertiles":
+        if len(points) < len(CELLS):
+            raise Refusal(f"There are {len(points)} rated images, and nine cells need at least nine. Import more.")
+        given = [statistics.quantiles(axis, n=3, method="inclusive") for axis in zip(*points, strict=True)]
+    else:
+        given = [list(pair) for pair in sampling.cuts or ()]
+        if len(given) != len(AXES) or not all(len(pair) == 2 and 1 <= pair[0] < pair[1] < 5 for pair in given):
+            raise Refusal("Give two rising cut points between 1 and 5 for each axis, such as 2.5,3.4 and 2.0,3.0.")
+    likeness, affinity = ((one_decimal(low, ROUND_FLOOR), one_decimal(middle, ROUND_FLOOR)) for low, middle in given)
+    return likeness, affinity
+
+
+def draw(grid: Grid, sampling: Sampling, seed: int) -> dict[int, str]:
+    """The drawn keys with their cells. A short cell is never filled from another."""
+    if sampling.per_cell < 1:
+        raise Refusal(f"A cell needs at least one image, not {sampling.per_cell}.")
+    short = sum(len(keys) < sampling.per_cell for keys in grid.cells.values())
+    if short and not sampling.allow_short:
+        message = f"No study was created: {short} of the nine cells have fewer than {sampling.per_cell} images."
+        raise Refusal(message, [*grid.table(), "", "Ways forward:", *_ways_forward(grid, sampling)])
+    rng = Random(seed)
+    return {
+        key: cell for cell, keys in grid.cells.items() for key in rng.sample(keys, min(sampling.per_cell, len(keys)))
+    }
+
+
+def _ways_forward(grid: Grid, sampling: Sampling) -> list[str]:
+    fewest = min(len(keys) for keys in grid.cells.values())
+    fewer = f"--per-cell {fewest}" if fewest else "--per-cell N, once no cell is empty"
+    ways = [
+        "- Give cut points of your own (--cuts 2.0,3.5 2.7,3.2).",
+        f"- Draw fewer for each cell ({fewer}).",
+        "- Accept short cells, each giving all that it has (--allow-short).",
+        "- Import more images.",
+    ]
+    tertiles = "- Use tertile bins, which split each axis into thirds of your images (--bins tertiles)."
+    return ways if sampling.bins == "tertiles" else [tertiles, *ways]

@@ -1,0 +1,143 @@
+"""The library of images: adding, finding and removing them."""
+
+import secrets
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+
+from uvestudy.errors import Refusal
+from uvestudy.files.copies import perceptual_hash
+from uvestudy.files.images import png_bytes
+from uvestudy.store import events, images
+from uvestudy.store import stimuli as rows
+from uvestudy.store import studies as study_rows
+from uvestudy.store.database import Db, Store
+from uvestudy.store.stimuli import Stimulus
+
+
+@dataclass(frozen=True)
+class NewStimulus:
+    """An image from `load_image`, with what is known of it."""
+
+    name: str
+    image: Image.Image
+    ratings: Mapping[str, float] = field(default_factory=dict)
+    category: str | None = None
+    split: str | None = None
+    levels: Mapping[str, float] = field(default_factory=dict)
+
+
+def list_stimuli(store: Store, collection: str | None = "", practice: bool | None = False) -> list[Stimulus]:
+    """By default the researcher's main set. None for either argument takes all."""
+    with store.read() as db:
+        return [s for s in rows.every(db) if collection in (None, s.collection) and practice in (None, s.practice)]
+
+
+def open_image(store: Store, stimulus: Stimulus) -> Image.Image:
+    """The pixels that participants see."""
+    with Image.open(images.image_path(store, stimulus.sha256)) as image:
+        return image.convert("RGB")
+
+
+def stimulus_file(store: Store, token: str) -> Path | None:
+    with store.read() as db:
+        stimulus = rows.by_token(db, token)
+    return images.image_path(store, stimulus.sha256) if stimulus else None
+
+
+def add_stimuli(
+    store: Store, new: Iterable[NewStimulus], *, collection: str = "", practice: bool = False, replace: bool = False
+) -> list[Stimulus]:
+    """Add all of them or none. What is there already, unchanged, is left alone; `replace` lets it change."""
+    kept: list[dict[str, Any]] = []
+    try:
+        for stimulus in new:
+            kept.append(_keep(store, stimulus))
+        with store.write() as db:
+            known = {s.name: s for s in rows.every(db) if (s.collection, s.practice) == (collection, practice)}
+            if problems := _conflicts(db, kept, known, collection, replace):
+                raise Refusal("Nothing was imported.", problems)
+            for values in kept:
+                if old := known.get(values["name"]):
+                    # Browsers cache an image by its token for good, so new pixels need a new one.
+                    token = old.token if old.sha256 == values["sha256"] else secrets.token_hex(12)
+                    rows.change(db, old.id, token=token, **_merged(old, values))
+                else:
+                    rows.add(db, token=secrets.token_hex(12), collection=collection, practice=practice, **values)
+            events.record(db, "import", collection=collection, images=len(kept), replace=replace)
+    finally:
+        images.drop_unused(store, {values["sha256"] for values in kept})
+    stored = {stimulus.name: stimulus for stimulus in list_stimuli(store, collection, practice)}
+    return [stored[values["name"]] for values in kept]
+
+
+def remove_stimuli(store: Store, stimuli: Collection[Stimulus]) -> None:
+    with store.write() as db:
+        users = _studies_using(db)
+        if problems := [f"{s.name} is in the study {users[s.id]}." for s in stimuli if s.id in users]:
+            raise Refusal("Nothing was removed. Delete those studies first.", problems)
+        rows.remove(db, [stimulus.id for stimulus in stimuli])
+    images.drop_unused(store, {stimulus.sha256 for stimulus in stimuli})
+
+
+def _keep(store: Store, new: NewStimulus) -> dict[str, Any]:
+    return {
+        "name": new.name,
+        "sha256": images.keep_image(store, png_bytes(new.image)),
+        "phash": perceptual_hash(new.image),
+        "ratings": {name: float(value) for name, value in new.ratings.items()},
+        "levels": {name: float(value) for name, value in new.levels.items()},
+        "category": new.category,
+        "split": new.split,
+    }
+
+
+def _merged(old: Stimulus, values: Mapping[str, Any]) -> dict[str, Any]:
+    """What an import does not mention stays as it was."""
+    given = {name: value for name, value in values.items() if value}
+    return given | {"ratings": old.ratings | values["ratings"]}
+
+
+def _conflicts(
+    db: Db, kept: Sequence[Mapping[str, Any]], known: Mapping[str, Stimulus], collection: str, replace: bool
+) -> list[str]:
+    users = _studies_using(db)
+    problems, seen = [], set()
+    for values in kept:
+        name, old = values["name"], known.get(values["name"])
+        if name in seen:
+            problems.append(f"{name}: two images have this name. Rename one.")
+        elif old and old.sha256 != values["sha256"] and old.id in users:
+            problems.append(f"{name}: the study {users[old.id]} shows another picture of this name. Rename the file.")
+        elif old and not replace and (changed := _changes(old, values)):
+            problems.append(f"{name}: it is stored with another {changed}. Rename it, or replace it (--replace).")
+        seen.add(name)
+    frozen = [s.name for s in study_rows.every(db) if s.frozen_at and collection in _collections(s)]
+    if frozen and seen - set(known):
+        problems.append(f"The study {frozen[0]} is under way with the collection {collection}. Use another name.")
+    return problems
+
+
+def _changes(old: Stimulus, values: Mapping[str, Any]) -> str:
+    changed = ["picture"] if old.sha256 != values["sha256"] else []
+    changed += [f"{d} rating" for d, mean in values["ratings"].items() if abs(old.ratings.get(d, mean) - mean) > 1e-9]
+    for name in ("category", "split", "levels"):
+        if values[name] and getattr(old, name) and values[name] != getattr(old, name):
+            changed.append(name)
+    return ", ".join(changed)
+
+
+def _collections(study: study_rows.StudyRow) -> set[str]:
+    return {name for block in study.blocks if (name := block["options"].get("collection"))}
+
+
+def _studies_using(db: Db) -> dict[int, str]:
+    library, users = rows.every(db), {}
+    for study in study_rows.every(db):
+        named = _collections(study)
+        users |= {stimulus.id: study.name for stimulus in library if stimulus.collection in named}
+        users |= {sampled.stimulus.id: study.name for sampled in study_rows.sample(db, study.id)}
+    return users

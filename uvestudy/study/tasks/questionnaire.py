@@ -1,0 +1,147 @@
+"""A page of the researcher's own questions, asked once or about each image."""
+
+import re
+from collections.abc import Mapping, Sequence
+from random import Random
+from typing import Any, ClassVar
+
+from pydantic import Field, field_validator
+
+from uvestudy.study.tasks.base import Form, Planning, Response, Task, Trial, typed_text
+
+Item = dict[str, Any]
+
+_FORMAT = (
+    "One question a line: name | question | answer. The answer is “text”, “number 18-120”, “choice: A; B; C” or "
+    "“scale 1-7: left label; right label”. Add “| optional” or “| reversed” where that holds."
+)
+_RANGE = r"(?P<low>-?\d+) *(?:-|–|to) *(?P<high>-?\d+)"
+_ANSWERS = {
+    "text": re.compile(r"text", re.I),
+    "number": re.compile(rf"number +{_RANGE}", re.I),
+    "choice": re.compile(r"choice *:(?P<labels>.+;.+)", re.I),
+    "scale": re.compile(rf"scale +{_RANGE} *:(?P<labels>[^;]+;[^;]+)", re.I),
+}
+_MOST_ITEMS = 100
+_MOST_POINTS = 11
+
+DEMOGRAPHICS = {
+    "heading": "About you",
+    "items": (
+        "age | How old are you? | number 16-120 | optional\n"
+        "gender | What is your gender? | choice: Woman; Man; Non-binary or another; Prefer not to say | optional"
+    ),
+}
+
+
+def parse_items(text: str) -> list[Item]:
+    items: dict[str, Item] = {}
+    for number, line in enumerate(text.splitlines(), 1):
+        if line.strip():
+            try:
+                item = _parse_item(line)
+            except ValueError as error:
+                raise ValueError(f"line {number} {error}. {_FORMAT}") from None
+            if items.setdefault(item["name"], item) is not item:
+                raise ValueError(f"line {number} uses the name “{item['name']}” again. Give each question its own")
+    if not 0 < len(items) <= _MOST_ITEMS:
+        raise ValueError(f"needs 1 to {_MOST_ITEMS} questions. {_FORMAT}")
+    return list(items.values())
+
+
+def _parse_item(line: str) -> Item:
+    fields = [field.strip() for field in line.split("|")]
+    if len(fields) < 3 or not all(fields[:3]):
+        raise ValueError("needs a name, a question and an answer")
+    name, question, answer, *rest = fields
+    marks = {mark.lower() for mark in rest if mark}
+    if unknown := marks - {"optional", "reversed"}:
+        raise ValueError(f"ends in “{unknown.pop()}”")
+    kind, match = next(((k, m) for k, form in _ANSWERS.items() if (m := form.fullmatch(answer))), ("", None))
+    if match is None:
+        raise ValueError(f"has the answer “{answer}”")
+    item: Item = {"name": name, "question": question, "type": kind, "optional": "optional" in marks}
+    if "labels" in match.groupdict():
+        item["labels"] = [label.strip() for label in match["labels"].split(";") if label.strip()]
+    if "low" in match.groupdict():
+        item |= {"low": int(match["low"]), "high": int(match["high"]), "reversed": "reversed" in marks}
+        if item["low"] >= item["high"] or (kind == "scale" and item["high"] - item["low"] >= _MOST_POINTS):
+            raise ValueError(f"needs a rising range, of at most {_MOST_POINTS} points for a scale")
+    elif "reversed" in marks:
+        raise ValueError("is reversed, which only a scale or a number can be")
+    return item
+
+
+def _checked(item: Item, value: Any) -> Any:
+    if item["type"] == "text":
+        value = typed_text(value or "") or None
+    if value is None:
+        if not item["optional"]:
+            raise ValueError(f"{item['name']} needs an answer")
+    elif item["type"] == "choice" and value not in item["labels"]:
+        raise ValueError(f"{item['name']} is not one of the choices")
+    elif "low" in item:
+        allowed = (int,) if item["type"] == "scale" else (int, float)
+        if type(value) not in allowed or not item["low"] <= value <= item["high"]:
+            raise ValueError(f"{item['name']} must be from {item['low']} to {item['high']}")
+    return value
+
+
+class QuestionnaireOptions(Form):
+    heading: str = Field("", title="Heading")
+    items: str = Field(title="Questions", description=_FORMAT, json_schema_extra={"lines": 6})
+    each_image: bool = Field(False, title="Ask about each image")
+    collection: str = Field("", title="Collection", description="Empty for the study's own images.")
+
+    @field_validator("items")
+    @classmethod
+    def _parses(cls, items: str) -> str:
+        parse_items(items)
+        return items
+
+
+class QuestionnaireResponse(Form):
+    answers: dict[str, Any]
+
+
+class Questionnaire(Task):
+    kind = "questionnaire"
+    title = "Questionnaire"
+    options = QuestionnaireOptions
+    response = QuestionnaireResponse
+    presets: ClassVar = {"Demographics": DEMOGRAPHICS}
+    words: ClassVar = {"optional": "(optional)", "range": "Please give a number from {low} to {high}."}
+
+    def plan(self, options: QuestionnaireOptions, planning: Planning) -> list[Trial]:
+        detail = {"heading": options.heading, "items": parse_items(options.items)}
+        if not options.each_image:
+            return [Trial(self.kind, detail=detail)]
+        return [Trial(self.kind, (face.id,), detail) for face in planning.share(planning.images(options.collection), 0)]
+
+    def check(self, trial: Trial, response: Any) -> Response:
+        given = super().check(trial, response)["answers"]
+        return {"answers": {item["name"]: _checked(item, given.get(item["name"])) for item in trial.detail["items"]}}
+
+    def simulate(self, detail: Mapping[str, Any], images: Sequence[str], rng: Random) -> Response:
+        def answer(item: Item) -> Any:
+            return (
+                rng.randint(item["low"], item["high"])
+                if "low" in item
+                else rng.choice(item.get("labels", ["simulated"]))
+            )
+
+        return {"answers": {item["name"]: answer(item) for item in detail["items"]}}
+
+    def rows(self, trial: Trial, response: Response) -> list[dict[str, Any]]:
+        """`answer` is what was given; `score` is that number, turned round for a reversed item."""
+        rows = []
+        for item in trial.detail["items"]:
+            value = response["answers"][item["name"]]
+            score = value if "low" in item else None
+            if score is not None and item["reversed"]:
+                score = item["low"] + item["high"] - score
+            rows.append({"item": item["name"], "answer": None if value is None else str(value), "score": score})
+        return rows
+
+
+TASK = Questionnaire()
