@@ -3,11 +3,17 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from PIL.Image import Image
 
 from uvestudy.errors import Refusal
 from uvestudy.pcot.assessment import Assessment
+from uvestudy.pcot.parser import Unparsable, parse, parse_partial
+from uvestudy.pcot.queries import FULL, Query
+
+MAX_NEW_TOKENS = 2048
+TRIES = 3
 
 
 class Engine(ABC):
@@ -31,6 +37,10 @@ class Engine(ABC):
             raise result
         return result
 
+    def stream(self, image: Image) -> Iterator[Assessment]:
+        """The assessment as it grows; the last one is whole."""
+        yield self.assess(image)
+
 
 @dataclass(frozen=True)
 class Completion:
@@ -41,10 +51,29 @@ class Completion:
     answer_tokens: int = 0
 
 
-class GenerativeEngine(Engine):
-    """An engine that answers any prompt. `concurrency` is how many calls are worth making at once."""
+@dataclass(frozen=True)
+class Question:
+    images: tuple[Image, ...]
+    prompt: str
 
+
+@dataclass(frozen=True)
+class Attempt:
+    """What came of asking about one image, with the raw answer of every try."""
+
+    result: Assessment | Refusal
+    answers: tuple[str, ...]
+
+
+class GenerativeEngine(Engine):
+    """An engine that answers any prompt, and assesses by asking `query`.
+
+    `concurrency` is how many calls are worth making at once, and `batch_size` how many images are asked about together.
+    """
+
+    query: Query = FULL
     concurrency: int = 1
+    batch_size: int = 1
 
     @abstractmethod
     def complete(self, images: Sequence[Image], prompt: str) -> Completion:
@@ -52,3 +81,61 @@ class GenerativeEngine(Engine):
 
     def generate(self, images: Sequence[Image], prompt: str) -> str:
         return self.complete(images, prompt).text
+
+    def assess_many(self, images: Iterable[Image]) -> Iterator[Assessment | Refusal]:
+        return (attempt.result for attempt in self.attempts(images))
+
+    def attempts(self, images: Iterable[Image]) -> Iterator[Attempt]:
+        """Ask about each image, and again with a clarification while its answer cannot be read."""
+        remaining = iter(images)
+        while batch := list(islice(remaining, self.batch_size)):
+            yield from self._settle(batch, self._answer([Question((image,), self.query.prompt) for image in batch]))
+
+    def stream(self, image: Image) -> Iterator[Assessment]:
+        text = ""
+        for text in self._answer_live(Question((image,), self.query.prompt)):
+            yield parse_partial(text, self.name, self.query)
+        (attempt,) = self._settle([image], [text])
+        if isinstance(attempt.result, Refusal):
+            raise attempt.result
+        yield attempt.result
+
+    def _answer(self, questions: Sequence[Question]) -> Sequence[str | Refusal]:
+        return [self._answer_one(question) for question in questions]
+
+    def _answer_one(self, question: Question) -> str | Refusal:
+        try:
+            return self.generate(question.images, question.prompt)
+        except Refusal as refusal:
+            return refusal
+
+    def _answer_live(self, question: Question) -> Iterator[str]:
+        """The answer so far, again and again."""
+        yield self.generate(question.images, question.prompt)
+
+    def _settle(self, images: Sequence[Image], answers: Sequence[str | Refusal]) -> list[Attempt]:
+        attempts = [self._read(answer, ()) for answer in answers]
+        asked: set[tuple[int, str]] = set()
+        for _ in range(TRIES - 1):
+            prompts = [
+                (index, self.query.clarified(attempt.result.missing))
+                for index, attempt in enumerate(attempts)
+                if isinstance(attempt.result, Unparsable)
+            ]
+            # Decoding is greedy, so a question that was already asked would get the same answer.
+            prompts = [pair for pair in prompts if pair not in asked]
+            if not prompts:
+                break
+            asked.update(prompts)
+            again = self._answer([Question((images[index],), prompt) for index, prompt in prompts])
+            for (index, _prompt), answer in zip(prompts, again, strict=True):
+                attempts[index] = self._read(answer, attempts[index].answers)
+        return attempts
+
+    def _read(self, answer: str | Refusal, earlier: tuple[str, ...]) -> Attempt:
+        if isinstance(answer, Refusal):
+            return Attempt(answer, earlier)
+        try:
+            return Attempt(parse(answer, self.name, self.query), (*earlier, answer))
+        except Unparsable as unparsable:
+            return Attempt(unparsable, (*earlier, answer))

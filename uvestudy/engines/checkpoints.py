@@ -1,0 +1,85 @@
+"""Turns a Hub id or a folder, holding a VLM or a LoRA adapter over one, into an engine."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from transformers import AutoConfig, AutoModelForImageTextToText
+from transformers.utils import logging
+
+from uvestudy.engines.backbones import choose_device, choose_dtype, load_backbone, load_processor
+from uvestudy.engines.download import Progress, fetch
+from uvestudy.engines.machine import memory_bytes
+from uvestudy.engines.vlm import UNTUNED, VlmEngine
+from uvestudy.errors import Refusal
+from uvestudy.pcot.adapter import read_adapter_info
+from uvestudy.pcot.queries import FULL, Query
+
+_UNMEASURED = "A tuned model that comes with no measurements: how well it agrees with people is unknown."
+_HEADROOM = 1.1
+
+
+def load_vlm(
+    spec: str, *, decoding: str | None, query: Query | None, batch_size: int | None, progress: Progress | None
+) -> VlmEngine:
+    logging.disable_progress_bar()
+    folder = fetch(spec, weights=False)
+    info = read_adapter_info(folder)
+    try:
+        base = _base_of(folder)
+        device = choose_device()
+        dtype = choose_dtype(device)
+        _require_fit(base or spec, device, dtype)
+        base_folder = fetch(base or spec, progress)
+        model = load_backbone(base_folder, dtype)
+        if base:
+            model = _adapted(model, fetch(spec, progress))
+        processor = load_processor(folder if any(folder.glob("*processor_config.json")) else base_folder)
+        model.to(device)
+    except torch.OutOfMemoryError:
+        raise Refusal(f"{spec} does not fit in the GPU's free memory. Choose a smaller model, or lite.") from None
+    except (OSError, ValueError, KeyError, ImportError, RuntimeError, SafetensorError) as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise Refusal(
+            f"{spec} cannot be loaded as a vision-language model ({cause}). Give a Qwen3-VL, InternVL (an -HF "
+            "release), LLaVA or SmolVLM model with safetensors weights, or an adapter over one."
+        ) from None
+    return VlmEngine(
+        model,
+        processor,
+        folder.resolve().name if Path(spec).expanduser().is_dir() else spec,
+        query=query or (info.query if info else FULL),
+        decoding=decoding,
+        batch_size=batch_size,
+        standing=(info and info.standing) or (_UNMEASURED if info or base else UNTUNED),
+        training_hashes=info.training_hashes if info else (),
+    )
+
+
+def _base_of(folder: Path) -> str | None:
+    config = folder / "adapter_config.json"
+    return json.loads(config.read_text(encoding="utf-8"))["base_model_name_or_path"] if config.is_file() else None
+
+
+def _require_fit(source: str, device: str, dtype: torch.dtype) -> None:
+    """Weigh the model from its config, so that one too large is refused before gigabytes are downloaded."""
+    config = AutoConfig.from_pretrained(fetch(source, weights=False), trust_remote_code=False)
+    with torch.device("meta"):
+        needed = AutoModelForImageTextToText.from_config(config).num_parameters() * dtype.itemsize * _HEADROOM
+    present = torch.cuda.get_device_properties(0).total_memory if device == "cuda" else memory_bytes()
+    if needed > present:
+        raise Refusal(
+            f"{source} needs about {needed / 1e9:.1f} GB, and the {'GPU' if device == 'cuda' else 'machine'} has "
+            f"{present / 1e9:.1f} GB. Choose a smaller model, lite, or a remote one."
+        )
+
+
+def _adapted(model: Any, adapter: Path) -> Any:
+    from peft import PeftModel
+
+    # Left to itself, peft reads the weights straight onto a GPU, which ZeroGPU has not lent yet.
+    model = PeftModel.from_pretrained(model, str(adapter), torch_device="cpu")
+    # Merging is faster to run, but 16 bits would round a small adapter's changes away.
+    return model.merge_and_unload() if model.dtype == torch.float32 else model

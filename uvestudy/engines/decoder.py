@@ -1,0 +1,112 @@
+"""Greedy decoding of a left-padded batch, free or guided. This is the only code that runs a VLM."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cached_property
+from threading import Event
+from typing import Any
+
+import torch
+
+from uvestudy.engines.backbones import answer_lead, chat_prompt, encode
+from uvestudy.engines.base import MAX_NEW_TOKENS, Completion, Question
+from uvestudy.engines.cache import roomy_cache
+from uvestudy.engines.guide import Guide, Vocabulary
+from uvestudy.errors import Refusal
+from uvestudy.pcot.queries import Query
+
+_SECONDS_BETWEEN_UPDATES = 0.12
+
+
+class OutOfMemory(Refusal):
+    """A batch did not fit on the device; a smaller one may."""
+
+
+class Decoder:
+    def __init__(self, model: Any, processor: Any, max_new_tokens: int = MAX_NEW_TOKENS) -> None:
+        self._model, self._processor, self._max_new_tokens = model, processor, max_new_tokens
+        configured = model.generation_config.eos_token_id
+        ends = [*(configured if isinstance(configured, list) else [configured]), processor.tokenizer.eos_token_id]
+        self._end_tokens = list(dict.fromkeys(token for token in ends if token is not None))
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(self._processor.tokenizer, self._end_tokens)
+
+    def decode(self, questions: Sequence[Question], form: Query | None, live: bool) -> Iterator[list[Completion]]:
+        """The answers, guided through `form` if there is one. When `live`, the answers so far come first."""
+        chats = [chat_prompt(self._processor, question.prompt, len(question.images)) for question in questions]
+        inputs = encode(self._processor, chats, [question.images for question in questions])
+        guide = Guide(self.vocabulary, form, [answer_lead(chat) for chat in chats]) if form else None
+        progress = _Progress(inputs["input_ids"])
+
+        def so_far() -> list[Completion]:
+            return self._completions(inputs, progress.tokens, guide)
+
+        if live:
+            yield from _watch(lambda: self._generate(inputs, guide, progress), so_far, progress.abandoned)
+        else:
+            self._generate(inputs, guide, progress)
+        yield so_far()
+
+    @torch.inference_mode()
+    def _generate(self, inputs: Any, guide: Guide | None, progress: "_Progress") -> None:
+        model = self._model
+        try:
+            model.generate(
+                **inputs.to(device=model.device, dtype=model.dtype),
+                do_sample=False,
+                num_beams=1,
+                repetition_penalty=1.0,
+                max_new_tokens=MAX_NEW_TOKENS if guide else self._max_new_tokens,
+                eos_token_id=self._end_tokens,
+                pad_token_id=self._processor.tokenizer.pad_token_id,
+                use_cache=True,
+                cache=roomy_cache(model.config),
+                logits_processor=[guide] if guide else [],
+                stopping_criteria=[progress],
+            )
+        except (RuntimeError, MemoryError) as error:
+            if isinstance(error, RuntimeError) and "memory" not in str(error).lower():
+                raise
+            raise OutOfMemory(
+                f"The model ran out of memory on {model.device}. Close other programs, or choose a smaller model."
+            ) from None
+
+    def _completions(self, inputs: Any, tokens: torch.Tensor, guide: Guide | None) -> list[Completion]:
+        answers = [self._until_end(row) for row in tokens[:, inputs["input_ids"].shape[1] :].tolist()]
+        texts = guide.texts if guide else self._processor.tokenizer.batch_decode(answers, skip_special_tokens=True)
+        return [
+            Completion(text.strip(), asked, len(answer))
+            for text, asked, answer in zip(texts, inputs["attention_mask"].sum(1).tolist(), answers, strict=True)
+        ]
+
+    def _until_end(self, row: list[int]) -> list[int]:
+        return row[: next((index + 1 for index, token in enumerate(row) if token in self._end_tokens), len(row))]
+
+
+class _Progress:
+    """A stopping criterion that keeps the tokens so far, and stops once nobody is waiting for them."""
+
+    def __init__(self, tokens: torch.Tensor) -> None:
+        self.tokens = tokens
+        self.abandoned = Event()
+
+    def __call__(self, input_ids: torch.Tensor, scores: Any, **kwargs: Any) -> torch.Tensor:
+        self.tokens = input_ids
+        return input_ids.new_full(input_ids.shape[:1], self.abandoned.is_set(), dtype=torch.bool)
+
+
+def _watch(
+    work: Callable[[], None], so_far: Callable[[], list[Completion]], abandoned: Event
+) -> Iterator[list[Completion]]:
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(work)
+        try:
+            shown = None
+            while wait([running], _SECONDS_BETWEEN_UPDATES).not_done:
+                if (now := so_far()) != shown:
+                    yield (shown := now)
+        finally:
+            abandoned.set()
+        running.result()

@@ -1,0 +1,106 @@
+"""From what `--model` says to an engine. Torch is imported only for the engines that need it."""
+
+import os
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from uvestudy.engines import zerogpu
+from uvestudy.engines.base import Engine
+from uvestudy.errors import Refusal
+from uvestudy.pcot.queries import FULL, Query
+from uvestudy.settings import Settings
+
+if TYPE_CHECKING:
+    from uvestudy.engines.download import Progress
+    from uvestudy.engines.lite import LiteEngine
+
+GPU_DEFAULT = "Qwen/Qwen3-VL-4B-Instruct"
+DECODINGS = ("free", "guided")
+
+
+def load_engine(
+    spec: str | None,
+    settings: Settings,
+    *,
+    decoding: str | None = None,
+    query: Query | None = None,
+    batch_size: int | None = None,
+    progress: "Progress | None" = None,
+) -> Engine:
+    """The engine that `spec` names; without one, that of the settings, or else the default for this machine.
+
+    `query` replaces the one that an adapter was trained with. The lite engine writes no tokens and ignores all three.
+    """
+    zerogpu.prepare()
+    spec = spec or settings.model or _default_spec()
+    if decoding not in (None, *DECODINGS):
+        raise Refusal(f"There is no {decoding!r} decoding. Choose free or guided.")
+    if spec == "none":
+        raise Refusal("The model is set to none. Choose one with --model or UVESTUDY_MODEL, such as lite.")
+    if is_lite(spec):
+        return load_lite(spec, progress)
+    if is_remote(spec):
+        if decoding == "guided":
+            raise Refusal("A remote server cannot be fed headings. Use free decoding, or run the model here.")
+        return _remote(spec, settings, query or FULL)
+    from uvestudy.engines.checkpoints import load_vlm
+
+    return load_vlm(spec, decoding=decoding, query=query, batch_size=batch_size, progress=progress)
+
+
+def load_lite(spec: str = "lite", progress: "Progress | None" = None) -> "LiteEngine":
+    from uvestudy.engines import lite
+    from uvestudy.engines.download import fetch
+
+    fetch(lite.BACKBONE, progress)
+    calibration = spec.partition(":")[2]
+    return lite.LiteEngine(Path(calibration).expanduser() if calibration else None)
+
+
+def is_lite(spec: str) -> bool:
+    return spec.partition(":")[0] == "lite"
+
+
+def is_remote(spec: str) -> bool:
+    return spec.startswith(("openai:", "remote:"))
+
+
+def named_remotes() -> list[str]:
+    """The specs of the servers that the environment names."""
+    names = (re.fullmatch(r"UVESTUDY_REMOTE_(\w+)_URL", variable) for variable in sorted(os.environ))
+    return [f"remote:{name[1].lower()}" for name in names if name]
+
+
+def _default_spec() -> str:
+    import torch
+
+    return GPU_DEFAULT if torch.cuda.is_available() else "lite"
+
+
+def _remote(spec: str, settings: Settings, query: Query) -> Engine:
+    from uvestudy.engines.remote import RemoteEngine
+
+    kind, _, name = spec.partition(":")
+    if kind == "openai":
+        model, url, key = name, settings.base_url, _variable("UVESTUDY_API_KEY") or _variable("OPENAI_API_KEY")
+        needs = "a model's name after the colon, and its server in --base-url or UVESTUDY_BASE_URL"
+    else:
+        prefix = f"UVESTUDY_REMOTE_{name.upper().replace('-', '_')}"
+        model, url, key = (_variable(f"{prefix}_{field}") for field in ("MODEL", "URL", "KEY"))
+        needs = f"{prefix}_URL and {prefix}_MODEL to be set"
+    if not (model and url):
+        raise Refusal(f"{spec} needs {needs}.")
+    timeout, concurrency = _count("UVESTUDY_REMOTE_TIMEOUT", 120), _count("UVESTUDY_REMOTE_CONCURRENCY", 4)
+    return RemoteEngine(model, url, key, query=query, timeout=timeout, concurrency=concurrency)
+
+
+def _variable(name: str) -> str:
+    return os.environ.get(name, "").strip()
+
+
+def _count(name: str, default: int) -> int:
+    text = _variable(name) or str(default)
+    if not text.isdecimal() or int(text) < 1:
+        raise Refusal(f"{name} is {text!r}. Give a whole number above zero, such as {default}.")
+    return int(text)
