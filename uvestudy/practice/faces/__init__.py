@@ -1,0 +1,41 @@
+"""Eighteen drawn faces, two for each cell of the 3×3. Nobody rated them: their scores were made up to suit them."""
+
+import tomllib
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from uvestudy.pcot.assessment import SCORED_PARTS
+
+FOLDER = Path(__file__).parent
+
+
+@dataclass(frozen=True)
+class PracticeFace:
+    """`cues` are things that a viewer might say of the face, written by a model for scripted participants."""
+
+    key: str
+    caption: str
+    category: str
+    ratings: dict[str, float]
+    cues: tuple[str, ...]
+
+    @property
+    def path(self) -> Path:
+        return FOLDER / f"{self.key}.jpg"
+
+
+@cache
+def practice_faces() -> tuple[PracticeFace, ...]:
+    """From machine to nearly human."""
+    faces = tomllib.loads((FOLDER / "faces.toml").read_text(encoding="utf-8"))
+    return tuple(
+        PracticeFace(
+            key,
+            face["caption"],
+            face["category"],
+            dict(zip(SCORED_PARTS, face["ratings"], strict=True)),
+            tuple(face["cues"]),
+        )
+        for key, face in faces.items()
+    )
