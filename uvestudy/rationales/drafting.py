@@ -1,0 +1,128 @@
+"""A run of drafting over the rated images that have no rationale yet."""
+
+import threading
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass, field, replace
+
+from uvestudy.engines.base import Engine, GenerativeEngine
+from uvestudy.errors import Refusal
+from uvestudy.rationales.anchors import is_rated, strayed_scores
+from uvestudy.rationales.calls import Caller, CallFailed, Spent, Stopped
+from uvestudy.rationales.composing import Composer
+from uvestudy.store import rationales as rows
+from uvestudy.store.database import Store
+from uvestudy.store.stimuli import Stimulus
+from uvestudy.study.stimuli import list_stimuli, open_image
+
+# A wrong key fails every image alike, and a server that is down takes a minute to fail each.
+_FAILURES_IN_A_ROW = 5
+
+
+@dataclass(frozen=True)
+class Models:
+    first: Engine
+    second: Engine
+    fuser: GenerativeEngine
+
+
+@dataclass(frozen=True)
+class Progress:
+    """`caught` and `failed` hold a line for each such image. `unrated` images have no ratings to be anchored to."""
+
+    total: int
+    drafted: int = 0
+    caught: tuple[str, ...] = ()
+    failed: tuple[str, ...] = ()
+    unrated: int = 0
+    stopped: bool = False
+    spent: Spent = field(default_factory=Spent)
+
+    def __str__(self) -> str:
+        spent = self.spent
+        lines = [
+            f"Drafted {self.drafted} of {self.total} images. {spent.calls:,} calls made and {spent.reused:,} reused; "
+            f"{spent.prompt_tokens:,} tokens in and {spent.answer_tokens:,} out."
+        ]
+        if self.unrated:
+            lines.append(f"Left out, for lack of a human-likeness or an affinity rating: {self.unrated}.")
+        if self.caught:
+            lines += ["Sent straight to revision, as a fused score is more than 0.05 from its rating:"]
+            lines += [f"  {line}" for line in self.caught]
+        if self.failed:
+            lines += ["Not drafted:", *(f"  {line}" for line in self.failed)]
+        if self.stopped:
+            lines.append("Stopped early. Draft again to go on; finished calls are not repeated.")
+        return "\n".join(lines)
+
+
+def load_models(specs: Sequence[str], load: Callable[[str], Engine]) -> Models:
+    """The two drafters and the fuser. A model that has two of the parts is loaded once."""
+    engines = {spec: load(spec) for spec in dict.fromkeys(specs)}
+    first, second, fuser = (engines[spec] for spec in specs)
+    if not isinstance(fuser, GenerativeEngine):
+        raise Refusal(f"{specs[2]} cannot read drafts, so it cannot fuse them. Choose a local or remote VLM.")
+    return Models(first, second, fuser)
+
+
+def undrafted(store: Store, practice: bool = False) -> list[Stimulus]:
+    """The rated images that have no rationale. With no rated images at all, a refusal."""
+    rated = [stimulus for stimulus in list_stimuli(store, practice=practice) if is_rated(stimulus.ratings)]
+    if not rated:
+        raise Refusal(
+            "No image has both a human-likeness and an affinity rating to anchor a rationale to. "
+            "Import rated images first, on the Data tab or with `uvestudy import`."
+        )
+    with store.read() as db:
+        done = {rationale.stimulus.id for rationale in rows.every(db, practice)}
+    return [stimulus for stimulus in rated if stimulus.id not in done]
+
+
+def draft_rationales(
+    store: Store, models: Models, *, practice: bool = False, limit: int | None = None
+) -> Generator[Progress, None, None]:
+    """Draft several images at once, yielding the progress twice a second and last of all at the end.
+
+    Closing the iterator stops the run, once the calls under way have been stored.
+    """
+    if limit is not None and limit < 1:
+        raise Refusal(f"The limit is {limit}. Give a number of images from 1 up, or no limit.")
+    waiting = undrafted(store, practice)[:limit]
+    unrated = sum(not is_rated(stimulus.ratings) for stimulus in list_stimuli(store, practice=practice))
+    progress, stop, in_a_row = Progress(len(waiting), unrated=unrated), threading.Event(), 0
+    caller = Caller(store, (models.first, models.second, models.fuser), stop)
+    yield progress
+    with ThreadPoolExecutor(caller.width, "drafting") as pool:
+        try:
+            pending = {pool.submit(_compose, store, caller, models, stimulus, stop): stimulus for stimulus in waiting}
+            while pending:
+                for future in wait(pending, 0.5, FIRST_COMPLETED).done:
+                    progress = _counted(progress, pending.pop(future), future)
+                    in_a_row = in_a_row + 1 if isinstance(future.exception(), CallFailed) else 0
+                    if in_a_row >= _FAILURES_IN_A_ROW:
+                        stop.set()
+                yield replace(progress, spent=caller.spent)
+        finally:
+            stop.set()
+
+
+def _compose(store: Store, caller: Caller, models: Models, stimulus: Stimulus, stop: threading.Event) -> list[str]:
+    if stop.is_set():
+        raise Stopped
+    composer = Composer(caller, stimulus, open_image(store, stimulus))
+    drafts = [composer.draft(models.first), composer.draft(models.second)]
+    fusion = composer.fuse(models.fuser, drafts)
+    with store.write() as db:
+        rows.add(db, stimulus, drafts, models.fuser.name, fusion)
+    return strayed_scores(fusion, stimulus.ratings)
+
+
+def _counted(progress: Progress, stimulus: Stimulus, future: Future[list[str]]) -> Progress:
+    try:
+        strayed = future.result()
+    except Stopped:
+        return replace(progress, stopped=True)
+    except Refusal as refusal:
+        return replace(progress, failed=(*progress.failed, f"{stimulus.name}: {refusal}"))
+    caught = [f"{stimulus.name}: {'; '.join(strayed)}."] if strayed else []
+    return replace(progress, drafted=progress.drafted + 1, caught=(*progress.caught, *caught))

@@ -1,0 +1,61 @@
+"""How many experts vote, how many must approve, and where that leaves a rationale."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from uvestudy.errors import Refusal
+from uvestudy.rationales.anchors import strayed_scores
+from uvestudy.store import events, meta
+from uvestudy.store import rationales as rows
+from uvestudy.store.database import Db, Store
+from uvestudy.store.rationales import Rationale, Version
+
+State = Literal["voting", "revising", "kept"]
+_LARGEST_PANEL = 50
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A rationale is kept when `needed` of a `panel` of experts find that it meets all four points."""
+
+    needed: int = 4
+    panel: int = 5
+
+
+def state_of(rationale: Rationale) -> State:
+    """Scores are checked against the ratings as they are now, so new ratings send a kept rationale back."""
+    latest = rationale.latest
+    if strayed_scores(latest.parts, rationale.stimulus.ratings):
+        return "revising"
+    if latest.approvals is None or latest.needed is None:
+        return "voting"
+    return "kept" if latest.approvals >= latest.needed else "revising"
+
+
+def rule_of(db: Db, practice: bool) -> Rule:
+    return Rule(**meta.get(db, _key(practice), {}))
+
+
+def set_rule(store: Store, rule: Rule, *, practice: bool = False, actor: str = "") -> None:
+    """Votes that have closed stand as they were decided. Open ones follow the new rule."""
+    if not (1 <= rule.needed <= rule.panel <= _LARGEST_PANEL):
+        raise Refusal(
+            f"{rule.needed} of {rule.panel} is no rule. Give a panel of 1 to {_LARGEST_PANEL} experts, "
+            "of whom at least one and at most all must approve."
+        )
+    with store.write() as db:
+        meta.put(db, _key(practice), vars(rule))
+        events.record(db, "review rule", actor=actor, practice=practice, **vars(rule))
+        for rationale in rows.every(db, practice):
+            close_if_complete(db, rationale.latest, rule)
+
+
+def close_if_complete(db: Db, version: Version, rule: Rule) -> None:
+    """A vote waits for the whole panel even when its outcome is certain, since κ needs every vote."""
+    if version.panel is None and len(version.votes) >= rule.panel:
+        approvals = sum(vote.approves for vote in version.votes[: rule.panel])
+        rows.close_vote(db, version.id, approvals, rule.needed, rule.panel)
+
+
+def _key(practice: bool) -> str:
+    return "practice review rule" if practice else "review rule"

@@ -1,0 +1,63 @@
+"""The split into training and test images: seeded, stratified by category, with near copies on one side."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from uvestudy.errors import Refusal
+from uvestudy.files.copies import near_copy
+from uvestudy.store.stimuli import Stimulus
+
+PAPER_TEST_SHARE = 0.186
+PAPER_SEED = 42
+
+
+def split_stimuli(stimuli: Sequence[Stimulus], test_share: float, seed: int) -> dict[int, str]:
+    """The side of each image, by id. It depends on names and pixels, never on the order of import.
+
+    An image keeps the side that its table gave it, and takes its near copies along. Where the table puts near
+    copies on both sides they all go to the test side, so that nothing tested is trained on.
+    """
+    if not 0 <= test_share < 1:
+        raise Refusal(f"The test share is {test_share:g}. Give a share from 0 to below 1, such as 0.186.")
+    wanted = _quotas(Counter(stimulus.category or "" for stimulus in stimuli), test_share, seed)
+    sides: dict[int, str] = {}
+    # Given sides come first, so that the others make up what each category still lacks.
+    for group in sorted(
+        _copies(stimuli), key=lambda group: (not any(s.split for s in group), _lot(seed, group[0].name))
+    ):
+        given = {stimulus.split for stimulus in group} - {None}
+        sizes = Counter(stimulus.category or "" for stimulus in group)
+        tested = "test" in given if given else all(size <= wanted[category] for category, size in sizes.items())
+        if tested:
+            wanted.subtract(sizes)
+        sides |= {stimulus.id: "test" if tested else "train" for stimulus in group}
+    return sides
+
+
+def _copies(stimuli: Sequence[Stimulus]) -> list[list[Stimulus]]:
+    """Groups in which each image is a near copy of another, directly or through a chain; each sorted by name."""
+    groups: list[list[Stimulus]] = []
+    for stimulus in stimuli:
+        apart, joined = [], [stimulus]
+        for group in groups:
+            if any(near_copy(stimulus.phash, other.phash) for other in group):
+                joined += group
+            else:
+                apart.append(group)
+        groups = [*apart, sorted(joined, key=lambda member: member.name)]
+    return groups
+
+
+def _quotas(sizes: Mapping[str, int], share: float, seed: int) -> Counter[str]:
+    """Test images for each category, by largest remainder, so that they add up to the share of the whole."""
+    count = sum(sizes.values())
+    total = min(max(round(share * count), share > 0), count - 1)
+    quotas = Counter({category: int(share * size) for category, size in sizes.items()})
+    by_remainder = sorted(sizes, key=lambda category: (-(share * sizes[category] % 1), _lot(seed, category)))
+    quotas.update(by_remainder[: max(total - quotas.total(), 0)])
+    return quotas
+
+
+def _lot(seed: int, name: str) -> str:
+    return hashlib.sha256(f"{seed} {name}".encode()).hexdigest()

@@ -1,0 +1,122 @@
+"""How far UVE-R has come, and the figures that a paper reports of its review."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from uvestudy.rationales.anchors import is_rated
+from uvestudy.rationales.changes import is_rewritten
+from uvestudy.rationales.review import POINTS
+from uvestudy.rationales.rule import Rule, rule_of, state_of
+from uvestudy.stats.agreement import Coefficient, fleiss_kappa
+from uvestudy.store import rationales as rows
+from uvestudy.store.database import Store
+from uvestudy.store.rationales import Rationale, Usage, Vote
+from uvestudy.study.stimuli import list_stimuli
+
+
+@dataclass(frozen=True)
+class Summary:
+    """`kappa` is of the first votes, each taken as approving or not; `kappa_by_point` is of each point alone.
+
+    `judged` counts the fusions that are past their first vote, or were sent to revision without one. It is the base
+    of both shares, which do not overlap. `votes` counts each expert's votes over all rounds.
+    """
+
+    practice: bool
+    rule: Rule
+    rated: int
+    drafted: int
+    voting: int
+    revising: int
+    kept: int
+    judged: int
+    revised: int
+    rewritten: int
+    share_revised: float
+    share_rewritten: float
+    kappa: Coefficient
+    kappa_by_point: dict[str, Coefficient]
+    votes: dict[str, int]
+    usage: list[Usage]
+
+    def __str__(self) -> str:
+        lines = ["Practice: drawn faces, made-up ratings and scripted votes."] if self.practice else []
+        lines += [
+            f"Drafted: {self.drafted} of {self.rated} rated images.",
+            f"Kept: {self.kept}. Awaiting votes: {self.voting}. Awaiting revision: {self.revising}.",
+            f"Rule: kept when {self.rule.needed} of {self.rule.panel} experts approve all four points.",
+        ]
+        if self.judged:
+            lines += [
+                f"Revised: {self.revised} of {self.judged} judged ({self.share_revised:.1%}). "
+                f"Rewritten: {self.rewritten} ({self.share_rewritten:.1%}).",
+                f"Fleiss' κ of the first votes: {_kappa_text(self.kappa)}, on {self.kappa.n} rationales.",
+                *(f"  {POINTS[point]}: {_kappa_text(kappa)}" for point, kappa in self.kappa_by_point.items()),
+            ]
+        if self.votes:
+            lines.append("Votes cast: " + ", ".join(f"{name} {count}" for name, count in self.votes.items()) + ".")
+        lines += [
+            f"{used.model}: {used.calls:,} calls ({used.failed:,} failed), "
+            f"{used.prompt_tokens:,} tokens in and {used.answer_tokens:,} out."
+            for used in self.usage
+        ]
+        return "\n".join(lines)
+
+
+def summarise(store: Store, practice: bool = False) -> Summary:
+    with store.read() as db:
+        rationales, rule, usage = rows.every(db, practice), rule_of(db, practice), rows.usage(db, practice)
+    states = Counter(map(state_of, rationales))
+    judged = sum(len(rationale.versions) > 1 or state_of(rationale) != "voting" for rationale in rationales)
+    edits = Counter(map(extent_of_revision, rationales))
+    first_votes = [first.votes[: first.panel] for r in rationales if (first := r.versions[0]).panel]
+    votes = Counter(vote.expert for r in rationales for version in r.versions for vote in version.votes)
+    return Summary(
+        practice=practice,
+        rule=rule,
+        rated=sum(is_rated(stimulus.ratings) for stimulus in list_stimuli(store, practice=practice)),
+        drafted=len(rationales),
+        voting=states["voting"],
+        revising=states["revising"],
+        kept=states["kept"],
+        judged=judged,
+        revised=edits["revised"],
+        rewritten=edits["rewritten"],
+        share_revised=edits["revised"] / judged if judged else math.nan,
+        share_rewritten=edits["rewritten"] / judged if judged else math.nan,
+        kappa=_kappa(first_votes, lambda vote: vote.approves),
+        kappa_by_point={point: _kappa(first_votes, _meets(point)) for point in POINTS},
+        votes=dict(sorted(votes.items())),
+        usage=usage,
+    )
+
+
+def extent_of_revision(rationale: Rationale) -> str:
+    """How the newest version stands to the fusion: "fused", "revised" or "rewritten"."""
+    if len(rationale.versions) == 1:
+        return "fused"
+    return "rewritten" if is_rewritten(rationale.versions[0].parts, rationale.latest.parts) else "revised"
+
+
+def _meets(point: str) -> Callable[[Vote], bool]:
+    return lambda vote: vote.points[point]
+
+
+def _kappa(panels: Sequence[Sequence[Vote]], verdict: Callable[[Vote], bool]) -> Coefficient:
+    """Fleiss' κ does not ask who gave which vote, but needs panels of one size: it takes the commonest."""
+    if not panels:
+        return Coefficient(math.nan, math.nan, math.nan, 0)
+    ((size, _),) = Counter(map(len, panels)).most_common(1)
+    return fleiss_kappa(
+        pd.DataFrame([[str(verdict(vote)) for vote in panel] for panel in panels if len(panel) == size])
+    )
+
+
+def _kappa_text(kappa: Coefficient) -> str:
+    if math.isnan(kappa.value):
+        return "undefined"
+    return f"{kappa.value:.2f}" + ("" if math.isnan(kappa.low) else f" (95% CI {kappa.low:.2f} to {kappa.high:.2f})")
