@@ -2,6 +2,7 @@
 
 import math
 import tomllib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -68,14 +69,34 @@ class Recipe(_Table):
     speed: Speed
 
 
-def read_recipe(path: Path) -> Recipe:
+def read_recipe(path: Path, changes: Sequence[str] = ()) -> Recipe:
+    """The recipe in a file, with `changes` such as "optimiser.rate=2e-4" applied."""
     if not path.is_file():
         shipped = ", ".join(f"train/recipes/{found.name}" for found in sorted(RECIPES.glob("*.toml")))
         raise Refusal(f"There is no recipe at {path}. Give a TOML file, such as one of {shipped}.")
     try:
-        return Recipe.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise Refusal(f"{path} is not TOML in UTF-8 ({error}). Start from a copy of one in train/recipes.") from None
+    for change in changes:
+        _apply(change, settings)
+    try:
+        return Recipe.model_validate(settings)
     except ValidationError as error:
         problems = (f"{'.'.join(map(str, found['loc']))}: {found['msg']}" for found in error.errors())
-        raise Refusal(f"{path} has settings to correct (docs/training.md lists them all):", problems) from None
+        source = f"{path} with --set" if changes else path
+        raise Refusal(f"{source} has settings to correct (docs/training.md lists them all):", problems) from None
+
+
+def _apply(change: str, settings: dict[str, Any]) -> None:
+    key, equals, text = change.partition("=")
+    *tables, name = key.strip().split(".")
+    for table in tables:
+        settings = settings.setdefault(table, {}) if isinstance(settings, dict) else settings
+    if not equals or not isinstance(settings, dict):
+        raise Refusal(f"--set {change} names no setting. Write KEY=VALUE, such as --set optimiser.rate=2e-4.")
+    try:
+        settings[name] = tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        # A shell strips the quotes from a model's name.
+        settings[name] = text

@@ -1,0 +1,125 @@
+"""Engines' answers about test images, kept as they arrive, so that an evaluation resumes and never pays twice."""
+
+import hashlib
+import json
+import os
+import re
+import statistics
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from tqdm import tqdm
+
+from train.lines import Line
+from train.record import read_record
+from uvestudy import __version__
+from uvestudy.engines.base import Attempt, Engine, GenerativeEngine
+from uvestudy.engines.download import fetch
+from uvestudy.engines.loading import is_lite, is_remote, load_engine
+from uvestudy.errors import Refusal
+from uvestudy.files.copies import near_copy
+from uvestudy.files.images import load_image
+from uvestudy.pcot.assessment import SCORED_PARTS
+from uvestudy.pcot.parser import Unparsable
+from uvestudy.pcot.queries import Query
+from uvestudy.settings import Settings
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """A row of the tables: a model, the setting that it is asked in, and the parts that it scores there."""
+
+    model: str
+    setting: str
+    parts: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Answer:
+    """`tries` are the raw texts, in order. No `scores` means failure. `seen`: the engine was fitted to this image."""
+
+    image: str
+    phash: str
+    scores: dict[str, float]
+    tries: Sequence[str] = ()
+    seen: bool = False
+
+    @property
+    def asked_again(self) -> bool:
+        return len(self.tries) > 1
+
+    @property
+    def parsed_first(self) -> bool:
+        return bool(self.scores) and not self.asked_again
+
+
+MEAN = Entrant("Training mean", "baseline", SCORED_PARTS)
+
+
+def mean_answers(learnt: Sequence[Line], tested: Sequence[Line]) -> list[Answer]:
+    """The floor for every model: the training images' mean rating, whatever the image."""
+    ratings = {part: [r for line in learnt if (r := line.rating(part)) is not None] for part in SCORED_PARTS}
+    means = {part: statistics.fmean(values) for part, values in ratings.items() if values}
+    return [Answer(line.name, line.phash, means) for line in tested]
+
+
+def ask(spec: str, query: Query | None, lines: Sequence[Line], folder: Path, settings: Settings) -> list[Answer]:
+    """An answer for each line, with the paper's free decoding. The model is loaded only if some are not in `folder`."""
+    path = folder / _file_name(spec, query, settings)
+    answers = _kept(path)
+    if waiting := [line for line in lines if (line.name, line.phash) not in answers]:
+        engine = load_engine(spec, settings, decoding="free", query=query)
+        attempts = tqdm(_attempts(engine, waiting), engine.name, total=len(waiting), unit="image")
+        folder.mkdir(parents=True, exist_ok=True)
+        with path.open("a", encoding="utf-8") as file:
+            for attempt, line in zip(attempts, waiting, strict=True):
+                answers[line.name, line.phash] = answer = _answer(engine, line, attempt)
+                # The break comes first, to close a line that an earlier run was killed in.
+                print("\n" + json.dumps(asdict(answer)), end="", file=file, flush=True)
+    return [answers[line.name, line.phash] for line in lines]
+
+
+def _attempts(engine: Engine, lines: Sequence[Line]) -> Iterator[Attempt]:
+    images = (load_image(line.image) for line in lines)
+    if isinstance(engine, GenerativeEngine):
+        return engine.attempts(images)
+    return (Attempt(result, ()) for result in engine.assess_many(images))
+
+
+def _answer(engine: Engine, line: Line, attempt: Attempt) -> Answer:
+    result = attempt.result
+    if isinstance(result, Refusal) and not isinstance(result, Unparsable):
+        # A server that is down says nothing about the model, and must not be scored as its failure.
+        raise Refusal(f"{engine.name} gave no answer for {line.name}. {result} Run this again to go on from there.")
+    parts = {} if isinstance(result, Refusal) else result.parts
+    scores = {name: part.score for name, part in parts.items() if part.score is not None}
+    seen = any(near_copy(line.phash, phash) for phash in engine.training_hashes)
+    return Answer(line.name, line.phash, scores, attempt.answers, seen)
+
+
+def _kept(path: Path) -> dict[tuple[str, str], Answer]:
+    answers = {}
+    for text in path.read_text(encoding="utf-8").split("\n") if path.is_file() else ():
+        with suppress(ValueError, TypeError):
+            answer = Answer(**json.loads(text))
+            answers[answer.image, answer.phash] = answer
+    return answers
+
+
+def _file_name(spec: str, query: Query | None, settings: Settings) -> str:
+    """Changes with the question and with the model behind `spec`, so that a retrained one is asked afresh."""
+    identity: object
+    if is_remote(spec):
+        prefix = f"UVESTUDY_REMOTE_{spec.partition(':')[2].upper().replace('-', '_')}"
+        identity = (spec, settings.base_url, os.environ.get(f"{prefix}_URL"), os.environ.get(f"{prefix}_MODEL"))
+    elif is_lite(spec):
+        calibration = Path(spec.partition(":")[2]).expanduser()
+        identity = (__version__, calibration.is_file() and calibration.read_bytes())
+    elif record := read_record(folder := fetch(spec, weights=False)):
+        identity = (record.fingerprint, record.losses)
+    else:
+        identity = (folder.resolve(), (folder / "config.json").is_file() and (folder / "config.json").stat().st_mtime)
+    name = re.sub(r"[^\w.-]+", "-", Path(spec).name)
+    return f"{name}-{hashlib.sha256(repr((identity, query)).encode()).hexdigest()[:12]}.jsonl"

@@ -1,0 +1,62 @@
+"""Writes an adapter's measured results into its folder: the record, the card, and what the demo page says of it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from train.answers import Answer, ask, mean_answers
+from train.card import estimate, write_card
+from train.lines import Line, split_of
+from train.record import Measured, Record, finished_adapter, write_record
+from train.tables import part_scores
+from uvestudy.pcot.adapter import write_adapter_info
+from uvestudy.pcot.assessment import SCORED_PARTS
+from uvestudy.pcot.text import HEADINGS
+from uvestudy.settings import Settings
+
+HELD_OUT = "a test split that it was not trained on"
+
+
+def measure(folder: Path, lines: Sequence[Line]) -> None:
+    """Ask the adapter about the test split, and record how it did."""
+    tested = split_of(lines, "test")
+    answers = ask(str(folder), finished_adapter(folder)[1].query, tested, folder / "answers", Settings())
+    record_results(folder, answers, mean_answers(split_of(lines, "train"), tested), tested, HELD_OUT)
+
+
+def record_results(
+    folder: Path, answers: Sequence[Answer], means: Sequence[Answer], lines: Sequence[Line], method: str
+) -> None:
+    """Images that the adapter has seen count for nothing. With no rated image left, it stays unmeasured."""
+    record, info = finished_adapter(folder)
+    rated = {line.name for line in lines if line.rating("affinity") is not None and not line.practice}
+    unseen = [answer for answer in answers if not answer.seen and answer.image in rated]
+    if not unseen:
+        return
+    scored = {part: part_scores(unseen, lines, part) for part in SCORED_PARTS if part in info.query.parts}
+    names = {answer.image for answer in unseen}
+    floor = part_scores([mean for mean in means if mean.image in names], lines, "affinity")
+    measured = Measured(
+        method=method,
+        images=len(unseen),
+        parsed_first=sum(answer.parsed_first for answer in unseen),
+        scores={part: _without_nan(scores) for part, scores in scored.items() if scores["n"] + scores["failed"]},
+        mean_mae=_without_nan(floor)["mae"],
+    )
+    record = replace(record, measured=measured)
+    write_adapter_info(folder, replace(info, standing=_standing(record, measured)))
+    write_card(folder, record)
+    write_record(folder, record)
+
+
+def _without_nan(scores: dict[str, float]) -> dict[str, float | None]:
+    return {name: None if math.isnan(value) else value for name, value in scores.items()}
+
+
+def _standing(record: Record, measured: Measured) -> str:
+    results = ", ".join(f"{HEADINGS[part].lower()} r = {estimate(s, 'r')}" for part, s in measured.scores.items())
+    return (
+        f"Tuned on {record.lines['total']} faces; not the paper's UVE-PCoT model. Against people's ratings of "
+        f"{measured.images} faces ({measured.method}): {results}. Its words may name things that are not there."
+    )

@@ -1,0 +1,104 @@
+"""Upload an adapter to the Hugging Face Hub, privately unless told otherwise."""
+
+import json
+from argparse import ArgumentParser
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from huggingface_hub import CommitOperationAdd, HfApi
+from huggingface_hub.errors import HFValidationError, LocalTokenNotFoundError, RepositoryNotFoundError
+from huggingface_hub.utils import validate_repo_id
+
+from train import command
+from train.card import CARD_FILE, card_text
+from train.lines import read_lines
+from train.record import CURVE_FILE, RECORD_FILE, finished_adapter
+from uvestudy.errors import Refusal
+from uvestudy.pcot.adapter import ADAPTER_FILE
+
+# Listed by name, so that nothing else that lies in the folder can leave it: no image, answer or optimiser state.
+_NEEDED = ("adapter_config.json", "adapter_model.safetensors", "tokenizer_config.json", ADAPTER_FILE, RECORD_FILE)
+_IF_PRESENT = (
+    "processor_config.json",
+    "preprocessor_config.json",
+    "chat_template.jinja",
+    "tokenizer.json",
+    "tokenizer.model",
+    CURVE_FILE,
+)
+
+
+def require_repository(name: str, *, public: bool) -> str:
+    """The repository's full name, once it is known that there is a token and that the upload would be as private."""
+    with _hub_errors(name):
+        validate_repo_id(name)
+        hub = HfApi()
+        user = hub.whoami()["name"]
+        repository = name if "/" in name else f"{user}/{name}"
+        try:
+            private = hub.repo_info(repository).private
+        except RepositoryNotFoundError:
+            return repository
+    if not private and not public:
+        raise Refusal(f"{repository} exists and is public. Add --public to upload there, or choose another name.")
+    if private and public:
+        raise Refusal(f"{repository} exists and is private. Make it public on its Hub page, or leave out --public.")
+    return repository
+
+
+def publish(folder: Path, name: str, *, public: bool = False) -> str:
+    """Upload the adapter, its processor, its prompt and hashes, and its card, in one commit. Gives its address."""
+    record, _ = finished_adapter(folder)
+    if missing := [file for file in _NEEDED if not (folder / file).is_file()]:
+        raise Refusal(f"{folder} lacks {', '.join(missing)}. Train the adapter again with --restart.")
+    if public and record.recipe["backbone"] is None:
+        base = json.loads((folder / "adapter_config.json").read_text(encoding="utf-8"))["base_model_name_or_path"]
+        raise Refusal(f"Nobody else could load this adapter: its base is the folder {base}. Train on a Hub model.")
+    repository = require_repository(name, public=public)
+    files = [file for file in (*_NEEDED, *_IF_PRESENT) if (folder / file).is_file()]
+    operations = [CommitOperationAdd(file, folder / file) for file in files]
+    operations.append(CommitOperationAdd(CARD_FILE, card_text(folder, record, repository).encode()))
+    with _hub_errors(repository):
+        hub = HfApi()
+        address = hub.create_repo(repository, private=not public, exist_ok=True)
+        hub.create_commit(repository, operations, commit_message=f"Upload the {record.variant} adapter")
+    return str(address)
+
+
+@contextmanager
+def _hub_errors(repository: str) -> Iterator[None]:
+    try:
+        yield
+    except HFValidationError:
+        raise Refusal(f"{repository!r} cannot name a repository. Write OWNER/NAME, such as my-lab/uve.") from None
+    except LocalTokenNotFoundError:
+        raise Refusal("Uploading needs a Hub token that can write. Set HF_TOKEN, or run `hf auth login`.") from None
+    except Exception as error:  # The Hub's client lets through errors of the network, the disk and its own.
+        cause = str(error).strip().partition("\n")[0]
+        raise Refusal(
+            f"Nothing was uploaded to {repository} ({cause}). Check the connection, and that the token may write there."
+        ) from None
+
+
+def arguments() -> ArgumentParser:
+    parser = ArgumentParser(prog="python -m train.publish", description=__doc__)
+    parser.add_argument("adapter", type=Path, metavar="DIR", help="the --output of train.finetune")
+    parser.add_argument("repository", metavar="OWNER/NAME")
+    parser.add_argument("--data", type=Path, metavar="FILE", help="first measure it on this file's test split")
+    parser.add_argument("--public", action="store_true", help="let anyone see the upload")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    args = arguments().parse_args(argv)
+    if args.data:
+        from train.measure import measure
+
+        require_repository(args.repository, public=args.public)
+        measure(args.adapter, read_lines(args.data))
+    print(publish(args.adapter, args.repository, public=args.public))
+
+
+if __name__ == "__main__":
+    command.run(main)

@@ -1,0 +1,95 @@
+"""A training line as tokens: the prompt that serving will give, then the answer and its end token."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from PIL.Image import Image
+from tqdm import tqdm
+from transformers import BatchFeature, ProcessorMixin
+
+from train.lines import Line
+from train.recipe import Recipe
+from train.variants import targets, training_query
+from uvestudy.engines.backbones import answer_lead, chat_prompt, encode, load_processor
+from uvestudy.errors import Refusal
+from uvestudy.files.images import load_image
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """`digest` identifies the pixels. `grid` is the image's size in patches, for the architectures that need it."""
+
+    image: Path
+    digest: str
+    prompt: torch.Tensor
+    answer: torch.Tensor
+    image_tokens: int
+    grid: torch.Tensor | None
+
+    @property
+    def length(self) -> int:
+        return len(self.prompt) + len(self.answer)
+
+
+def recipe_processor(folder: Path, settings: dict[str, Any]) -> ProcessorMixin:
+    """The backbone's processor, with the recipe's image settings in the place where they are saved from."""
+    processor = load_processor(folder)
+    images = processor.image_processor
+    if unknown := [name for name in settings if not hasattr(images, name)]:
+        raise Refusal(f"The recipe's [image] has {', '.join(unknown)}, which {type(images).__name__} lacks. Remove it.")
+    try:
+        processor.image_processor = type(images).from_dict(images.to_dict() | settings)
+    except (ValueError, TypeError) as error:
+        raise Refusal(f"{type(images).__name__} refuses the recipe's [image] ({error}). Correct it.") from None
+    return processor
+
+
+def prompt_inputs(processor: ProcessorMixin, image: Image, prompt: str) -> BatchFeature:
+    return encode(processor, [chat_prompt(processor, prompt)], [[image]])
+
+
+def make_samples(lines: Sequence[Line], variant: str, recipe: Recipe, processor: ProcessorMixin) -> list[Sample]:
+    """Nothing is cut to fit: an answer without its end would teach the model never to stop."""
+    prompt, end = training_query(variant).prompt, _end_token(processor)
+    samples, problems = [], []
+    texts = targets(lines, variant, recipe.seed)
+    for line, text in zip(tqdm(lines, "Tokenising", leave=False, delay=2, disable=None), texts, strict=True):
+        image = load_image(line.image)
+        inputs = prompt_inputs(processor, image, prompt)
+        sample = Sample(
+            image=line.image,
+            digest=hashlib.sha256(repr(image.size).encode() + image.tobytes()).hexdigest(),
+            prompt=inputs["input_ids"][0],
+            answer=torch.tensor([*_answer_tokens(processor, prompt, text), end]),
+            image_tokens=int((inputs["input_ids"] == processor.image_token_id).sum()),
+            grid=inputs.get("image_grid_thw"),
+        )
+        if sample.length > recipe.max_length:
+            problems.append(f"{line.name} has {sample.length:,} tokens: shorten its texts, or raise max_length.")
+        if marks := [mark for mark in processor.tokenizer.all_special_tokens if mark in text]:
+            problems.append(f"{line.name} holds {marks[0]}, which this model reads as a command: remove it.")
+        samples.append(sample)
+    if problems:
+        raise Refusal(f"Some samples cannot be trained on (max_length is {recipe.max_length:,}):", problems)
+    return samples
+
+
+def _answer_tokens(processor: ProcessorMixin, prompt: str, text: str) -> list[int]:
+    """Tokenised after the prompt, since some tokenisers treat the first word of a text differently."""
+    chat = chat_prompt(processor, prompt)
+    before, whole = processor.tokenizer([chat, chat + answer_lead(chat) + text], add_special_tokens=False).input_ids
+    if whole[: len(before)] != before:
+        raise Refusal("This backbone's tokeniser merges the prompt's end into the answer. Choose another backbone.")
+    return whole[len(before) :]
+
+
+def _end_token(processor: ProcessorMixin) -> int:
+    """What the chat template closes an answer with. LLaVA-1.5's closes it with nothing, and needs the tokeniser's."""
+    turns = [{"role": role, "content": [{"type": "text", "text": role.upper()}]} for role in ("user", "assistant")]
+    closing = processor.apply_chat_template(turns, tokenize=False).rpartition("ASSISTANT")[2].strip()
+    tokens = processor.tokenizer(closing, add_special_tokens=False).input_ids
+    return tokens[0] if tokens else processor.tokenizer.eos_token_id

@@ -1,0 +1,185 @@
+"""One run, from lines to an adapter's folder. Asked again, it resumes; once finished, it does nothing."""
+
+import hashlib
+import shutil
+import sys
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+import torch
+from accelerate import PartialState
+from peft import PeftModel
+from tqdm import tqdm
+from transformers import PreTrainedModel, ProcessorMixin
+from transformers.utils import logging
+
+from train.card import write_card
+from train.checkpoint import CHECKPOINT_FILE, draw_curve, load_checkpoint, save_checkpoint
+from train.lines import Line, split_of
+from train.loop import Loop, steps_in
+from train.lora import with_adapter
+from train.recipe import Recipe
+from train.record import RECORD_FILE, Record, count_lines, read_record, write_record
+from train.samples import Sample, make_samples, recipe_processor
+from train.tower import Tower
+from train.variants import trained_as
+from uvestudy import __version__
+from uvestudy.engines.backbones import choose_device, choose_dtype, load_backbone
+from uvestudy.engines.download import fetch
+from uvestudy.errors import Refusal
+from uvestudy.files.copies import near_copy
+from uvestudy.pcot.adapter import AdapterInfo, write_adapter_info
+from uvestudy.pcot.queries import query_for
+
+_OWN_CACHE = ".features"
+
+
+@dataclass(frozen=True)
+class Run:
+    """`max_steps` replaces the recipe's length. `cache` keeps image features for other runs; else they are removed."""
+
+    recipe: Recipe
+    output: Path
+    variant: str = "full"
+    max_steps: int | None = None
+    checkpoint_seconds: float = 120
+    cache: Path | None = None
+    restart: bool = False
+
+
+def processes() -> PartialState:
+    """This process among those that `accelerate launch` started; alone, without it."""
+    return PartialState(cpu=choose_device() == "cpu")
+
+
+def say(news: str) -> None:
+    if processes().is_main_process:
+        tqdm.write(news, file=sys.stderr)
+
+
+def train(run: Run, lines: Sequence[Line]) -> None:
+    recipe, learnt = run.recipe, split_of(lines, "train")
+    processor = _processor(recipe)
+    samples = make_samples(learnt, run.variant, recipe, processor)
+    steps = run.max_steps or steps_in(recipe, len(samples))
+    fingerprint = _fingerprint(run, samples, steps)
+    finished, checkpoint = _earlier_work(run, fingerprint)
+    if finished:
+        return say(f"{run.output} already holds this run's adapter.")
+    _warn_of_copies(lines)
+
+    base = load_base(recipe)
+    torch.manual_seed(recipe.seed)
+    model = with_adapter(base, recipe.lora, gradient_checkpointing=recipe.speed.gradient_checkpointing)
+    try:
+        model.to(processes().device)
+        cache = (run.cache or run.output / _OWN_CACHE) if recipe.speed.cache_features else None
+        loop = Loop(model, Tower(base, processor, cache), recipe, processes())
+        if checkpoint:
+            loop.restore(checkpoint)
+            say(f"Resuming after step {len(loop.losses)} of {steps}.")
+        _take_steps(run, loop, samples, steps, fingerprint)
+    except torch.OutOfMemoryError:
+        raise Refusal(
+            f"{recipe.backbone} ran out of GPU memory. Try --set speed.device_batch=1 "
+            "--set speed.gradient_checkpointing=true, or a smaller backbone."
+        ) from None
+
+    if processes().is_main_process:
+        versions = {"uvestudy": __version__} | {name: version(name) for name in ("torch", "transformers", "peft")}
+        settings = recipe.model_dump(mode="json") | ({"backbone": None} if _is_folder(recipe.backbone) else {})
+        record = Record(fingerprint, run.variant, settings, count_lines(learnt), loop.losses, _hardware(base), versions)
+        _save(run, model, processor, learnt, record)
+    processes().wait_for_everyone()
+    return None
+
+
+def load_base(recipe: Recipe) -> PreTrainedModel:
+    """In bfloat16 where the hardware has it, else in float32: float16 gradients underflow."""
+    logging.disable_progress_bar()
+    dtype = torch.bfloat16 if choose_dtype(choose_device()) == torch.bfloat16 else torch.float32
+    with processes().local_main_process_first():
+        base = load_backbone(fetch(recipe.backbone), dtype)
+    # PEFT writes this name into the adapter, which must find its base from anywhere.
+    base.name_or_path = str(fetch(recipe.backbone).resolve()) if _is_folder(recipe.backbone) else recipe.backbone
+    return base
+
+
+def _is_folder(backbone: str) -> bool:
+    return Path(backbone).expanduser().is_dir()
+
+
+def _processor(recipe: Recipe) -> ProcessorMixin:
+    with processes().local_main_process_first():
+        folder = fetch(recipe.backbone, weights=False)
+    try:
+        processor = recipe_processor(folder, recipe.image)
+    except (OSError, ValueError, AttributeError) as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise Refusal(f"{recipe.backbone} has no image processor ({cause}). Give a vision-language model.") from None
+    return processor
+
+
+def _fingerprint(run: Run, samples: Sequence[Sample], steps: int) -> str:
+    data = [(sample.digest, sample.prompt.tolist(), sample.answer.tolist()) for sample in samples]
+    settings = run.recipe.model_dump_json(exclude={"speed", "max_length"})
+    return hashlib.sha256(repr((settings, run.variant, steps, data)).encode()).hexdigest()
+
+
+def _earlier_work(run: Run, fingerprint: str) -> tuple[bool, dict | None]:
+    """Whether the run has finished before, and its checkpoint if it was stopped."""
+    if processes().is_main_process:
+        run.output.mkdir(parents=True, exist_ok=True)
+        for name in (RECORD_FILE, CHECKPOINT_FILE) if run.restart else ():
+            (run.output / name).unlink(missing_ok=True)
+    processes().wait_for_everyone()
+    record = read_record(run.output)
+    checkpoint = None if record else load_checkpoint(run.output)
+    earlier = record.fingerprint if record else checkpoint["fingerprint"] if checkpoint else fingerprint
+    if earlier != fingerprint:
+        raise Refusal(
+            f"{run.output} holds a run with another recipe, variant, length or data. "
+            "Choose another --output, or add --restart to replace it."
+        )
+    return record is not None, checkpoint
+
+
+def _warn_of_copies(lines: Sequence[Line]) -> None:
+    learnt = [line.phash for line in lines if line.split == "train"]
+    tested = (line for line in lines if line.split == "test")
+    if copies := [line.name for line in tested if any(near_copy(line.phash, phash) for phash in learnt)]:
+        say(f"Warning: these test images have near copies among the training images: {', '.join(copies)}.")
+
+
+def _take_steps(run: Run, loop: Loop, samples: Sequence[Sample], steps: int, fingerprint: str) -> None:
+    main, saved = processes().is_main_process, time.monotonic()
+    with tqdm(
+        desc=trained_as(run.variant), total=steps, initial=len(loop.losses), unit="step", disable=not main
+    ) as bar:
+        for loss in loop.run(samples, steps):
+            bar.set_postfix(loss=f"{loss:.3f}", refresh=False)
+            bar.update()
+            if main and len(loop.losses) < steps and time.monotonic() - saved >= run.checkpoint_seconds:
+                save_checkpoint(run.output, fingerprint, loop.state())
+                draw_curve(run.output, loop.losses, steps)
+                saved = time.monotonic()
+
+
+def _hardware(base: PreTrainedModel) -> str:
+    name = torch.cuda.get_device_name() if base.device.type == "cuda" else base.device.type.upper()
+    return f"{processes().num_processes} × {name}, {str(base.dtype).removeprefix('torch.')}"
+
+
+def _save(run: Run, model: PeftModel, processor: ProcessorMixin, learnt: Sequence[Line], record: Record) -> None:
+    model.save_pretrained(run.output, save_embedding_layers=False)
+    processor.save_pretrained(run.output)
+    hashes = tuple(sorted(line.phash for line in learnt))
+    write_adapter_info(run.output, AdapterInfo(run.variant, query_for(run.variant, tuned=True), hashes))
+    draw_curve(run.output, record.losses, len(record.losses))
+    write_card(run.output, record)
+    write_record(run.output, record)
+    (run.output / CHECKPOINT_FILE).unlink(missing_ok=True)
+    shutil.rmtree(run.output / _OWN_CACHE, ignore_errors=True)
