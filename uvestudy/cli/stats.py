@@ -1,0 +1,150 @@
+"""The `stats` commands for the main paper's analyses. Each reads one table, and needs no database."""
+
+import argparse
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from uvestudy.cli.commands import Call, Commands
+from uvestudy.cli.section_output import (
+    add_output_options,
+    add_resampling_options,
+    resampling,
+    show_sections,
+    shows_summary_alone,
+)
+from uvestudy.cli.table_options import add_table_options, table_options
+from uvestudy.errors import Refusal
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from uvestudy.report.inputs import Input
+
+
+def register(commands: Commands) -> None:
+    def add(name: str, run: Callable[[Call], None], columns: str, ratings: bool = False) -> argparse.ArgumentParser:
+        parser = commands.add(f"stats {name}", run)
+        parser.add_argument("table", type=Path, metavar="TABLE", help=f"CSV, TSV or XLSX with {columns}")
+        add_output_options(parser)
+        add_table_options(parser, ratings)
+        return parser
+
+    parser = add("cues", cues, "image, source, participant, entity, attribute, deviation, polarity")
+    add_support_option(parser)
+    add_resampling_options(parser)
+
+    parser = add("agreement", agreement, "a column for each coder")
+    parser.add_argument("--sets", metavar="SEP", help="cells hold sets of labels separated by SEP; α then uses MASI")
+    parser.add_argument("--metric", choices=("ordinal", "interval", "ratio"), help="α's distance between numbers")
+    _add_ignore_option(parser)
+
+    add("codes", codes, "text, coder, entity, attribute, deviation, polarity")
+    _add_ignore_option(add("icc", icc, "a row for each image and a column for each rater"))
+
+    parser = add("valley", valley, "human_likeness, affinity and, if rated, geometry, texture, hair", ratings=True)
+    parser.add_argument("--weight-by-sd", metavar="HEADER", help="weight each image by 1 / SD² of its affinity")
+    add_resampling_options(parser)
+
+    parser = add("predictions", predictions, "image, model, predicted, rated")
+    parser.add_argument("--reference", metavar="MODEL", help="test each model against this one, not every pair")
+    add_resampling_options(parser)
+
+
+def add_support_option(parser: argparse.ArgumentParser) -> None:
+    help = "how many participants must name a cue for it to enter the reference (1)"
+    parser.add_argument("--min-support", type=int, default=1, metavar="N", help=help)
+
+
+def _add_ignore_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--ignore", action="append", default=[], metavar="HEADER", help="a column to leave out")
+
+
+def cues(call: Call) -> None:
+    """Score models' cues against people's: precision, recall and F1 at three levels."""
+    from uvestudy.report.inputs import read_cues
+    from uvestudy.report.sections.cues import cue_sections
+    from uvestudy.stats.cues import score_cues
+
+    args = call.args
+    table = _noted(read_cues(args.table, table_options(args), args.min_support))
+    sections = [] if shows_summary_alone(call) else cue_sections(table, args.min_support, resampling(args))
+    show_sections(call, args.table.name, sections, score_cues(table, args.min_support))
+
+
+def agreement(call: Call) -> None:
+    """Fleiss' κ and Krippendorff's α of several coders' labels."""
+    from uvestudy.report.inputs import read_coders
+    from uvestudy.report.sections.agreement import agreement_section
+    from uvestudy.stats.agreement import fleiss_kappa, krippendorff_alpha
+
+    args = call.args
+    if args.sets is not None and args.metric:
+        raise Refusal("--sets is for labels and --metric for numbers. Give one of them.")
+    table = _noted(read_coders(args.table, table_options(args), args.sets, bool(args.metric), args.ignore))
+    metric = "masi" if args.sets else args.metric or "nominal"
+    summary = {"fleiss_kappa": fleiss_kappa(table).value, "krippendorff_alpha": krippendorff_alpha(table, metric).value}
+    show_sections(
+        call, args.table.name, [] if shows_summary_alone(call) else [agreement_section(table, metric)], summary
+    )
+
+
+def codes(call: Call) -> None:
+    """Agreement on quadruples: each level, field and pair of coders, and the most confused codes."""
+    from uvestudy.report.inputs import read_codes
+    from uvestudy.report.sections.agreement import codes_section
+    from uvestudy.stats.codes import agreement_by_part
+
+    table = _noted(read_codes(call.args.table, table_options(call.args)))
+    levels = agreement_by_part(table).query("scope == 'level'").set_index("part")
+    summary = levels[["fleiss_kappa", "krippendorff_alpha"]].to_dict("index")
+    show_sections(call, call.args.table.name, [] if shows_summary_alone(call) else [codes_section(table)], summary)
+
+
+def icc(call: Call) -> None:
+    """Intraclass correlations of several raters' ratings."""
+    from uvestudy.report.inputs import read_coders
+    from uvestudy.report.sections.agreement import reliability_section
+    from uvestudy.stats.icc import icc
+
+    args = call.args
+    table = _noted(read_coders(args.table, table_options(args), numbers=True, ignore=args.ignore))
+    show_sections(call, args.table.name, [reliability_section({args.table.stem: table})], icc(table).icc.to_dict())
+
+
+def valley(call: Call) -> None:
+    """Fit the uncanny valley, and test what perceptual conflict adds to it."""
+    from uvestudy.report.inputs import read_rated
+    from uvestudy.report.sections.valley import valley_section
+    from uvestudy.stats.valley import add_conflict, fit_cubic
+
+    args = call.args
+    table = _noted(read_rated(args.table, table_options(args), args.weight_by_sd))
+    cubic, step = fit_cubic(table, resampling(args)), add_conflict(table)
+    summary = {
+        "cubic": {"r2": cubic.regression.r2, "valley": cubic.valley},
+        "with_conflict": step
+        and {"r2": step.regression.r2, "delta_r2": step.delta_r2, "f_change": step.f_change, "beta": step.beta},
+    }
+    sections = [] if shows_summary_alone(call) else [valley_section(table, resampling(args))]
+    show_sections(call, args.table.name, sections, summary)
+
+
+def predictions(call: Call) -> None:
+    """Score models' predicted affinity against ratings, with paired tests."""
+    from uvestudy.report.inputs import read_predictions
+    from uvestudy.report.sections.predictions import prediction_section
+    from uvestudy.stats.predictions import SCORES, score_models
+
+    args = call.args
+    table = _noted(read_predictions(args.table, table_options(args)))
+    summary = score_models(table, resampling(args)).set_index("model")[list(SCORES)].to_dict("index")
+    sections = [] if shows_summary_alone(call) else [prediction_section(table, resampling(args), args.reference)]
+    show_sections(call, args.table.name, sections, summary)
+
+
+def _noted(given: "Input") -> "pd.DataFrame":
+    for note in given.notes:
+        print(note, file=sys.stderr)
+    return given.frame

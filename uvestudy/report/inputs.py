@@ -1,0 +1,171 @@
+"""The tables that the `stats` commands take, read from users' files and checked row by row."""
+
+import contextlib
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+
+from uvestudy.errors import Refusal
+from uvestudy.files.folders import ImageIndex
+from uvestudy.files.headers import DIMENSIONS, header_key
+from uvestudy.files.options import NO_OPTIONS, TableOptions
+from uvestudy.files.outlines import rows_in_words, some
+from uvestudy.files.ratings import read_means
+from uvestudy.files.tables import Table, read_table
+from uvestudy.stats.cues import FIELDS, HUMAN
+
+_UNIT_HEADERS = {"id", "item", "unit", "text", "image", "subject", "case", "row", "stimulus", "target", "note", "notes"}
+
+
+@dataclass(frozen=True, eq=False)
+class Input:
+    """`notes` say what was set aside or taken to be the same, for the user to read."""
+
+    frame: pd.DataFrame
+    notes: Sequence[str]
+
+
+def read_cues(path: Path | str, options: TableOptions = NO_OPTIONS, min_support: int = 1) -> Input:
+    table = read_table(path, ["image", "source", *FIELDS], ["participant", "cell"], options)
+    frame = table.frame(labels=[name for name in ("image", "source", "participant", "cell", *FIELDS) if name in table])
+    frame = frame.reindex(columns=list(dict.fromkeys([*frame.columns, "participant"])))
+    human = frame.source.str.casefold() == HUMAN
+    problems = [*_empty(table, frame, ["image", "source"]), *_partial(table, frame)]
+    if min_support > 1 or frame.participant[human].notna().any():
+        problems += _empty(table, frame[human], ["participant"])
+    if not human.any():
+        sources = some(list(frame.source.dropna().unique()))
+        problems.append(f"{table.name}: no source is “{HUMAN}”, only {sources}. Give people's cues that source.")
+    _refuse(table, problems)
+    frame.loc[human, "source"] = HUMAN
+    notes = _unify(table, frame, ["image", "source", *FIELDS])
+    frame["image"] = _matched(frame.image, frame.image[human])
+    return Input(frame, [*table.notes, *notes])
+
+
+def read_codes(path: Path | str, options: TableOptions = NO_OPTIONS) -> Input:
+    table = read_table(path, ["text", "coder", *FIELDS], options=options)
+    frame = table.frame(labels=["coder", *FIELDS], texts=["text"]).replace({"text": {"": None}})
+    _refuse(table, [*_empty(table, frame, ["text", "coder"]), *_partial(table, frame)])
+    return Input(frame, [*table.notes, *_unify(table, frame, FIELDS)])
+
+
+def read_coders(
+    path: Path | str,
+    options: TableOptions = NO_OPTIONS,
+    sets: str | None = None,
+    numbers: bool = False,
+    ignore: Sequence[str] = (),
+) -> Input:
+    """A column for each coder: labels, sets of labels separated by `sets`, or numbers."""
+    table = read_table(path, options=options)
+    table.require(ignore)
+    beside = [name for name in table.columns if name in ignore or _names_units(name)]
+    coders = [name for name in table.columns if name not in beside]
+    if len(coders) < 2:
+        raise Refusal(f"{table.name} needs a column for each of two coders or more, and has {len(coders)}.")
+    if sets == "":
+        raise Refusal("--sets is empty. Give the mark between a cell's labels, such as --sets ';'.")
+    notes = [*table.notes, *[f"{table.name}: not taken for a coder: {some(beside)}."] * bool(beside)]
+    if numbers:
+        return Input(table.frame(numbers=coders), notes)
+    frame = table.frame(labels=coders)
+    _refuse(table, _strangers(table, frame))
+
+    def value(cell: str) -> object:
+        if sets is None:
+            return _label(cell)
+        return frozenset(_label(part) for part in cell.split(sets.strip() or sets) if part.strip())
+
+    return Input(frame.map(value, na_action="ignore"), notes)
+
+
+def read_rated(path: Path | str, options: TableOptions = NO_OPTIONS, sd: str | None = None) -> Input:
+    """Each image's means. `sd` names a column of affinity's standard deviations, which gives weights of 1 / SD²."""
+    ratings = read_means(path, options)
+    frame = pd.DataFrame([rated.means for rated in ratings.images], [rated.row for rated in ratings.images], DIMENSIONS)
+    if sd:
+        table = read_table(path, ["sd"], options=replace(options, columns={"sd": sd}))
+        if len(table.rows) != len(frame):
+            raise Refusal(f"{table.name} has several rows for an image. Weights need a table of means, a row for each.")
+        spread = table.frame(numbers=["sd"]).sd[frame.affinity.dropna().index]
+        _refuse(table, [f"{table.where(row)}: {sd} must be above 0." for row in spread.index[~(spread > 0)]])
+        frame["weight"] = spread**-2
+    return Input(frame, ratings.notes)
+
+
+def read_predictions(path: Path | str, options: TableOptions = NO_OPTIONS) -> Input:
+    table = read_table(path, ["image", "model", "predicted", "rated"], options=options)
+    frame = table.frame(labels=["image", "model"], numbers=["predicted", "rated"])
+    _refuse(table, _empty(table, frame, ["image", "model"]))
+    notes = [*table.notes, *_unify(table, frame, ["image", "model"])]
+    frame["image"] = _matched(frame.image, frame.image[frame.model == frame.model.min()])
+    again = frame[frame.duplicated(["image", "model"])]
+    cure = "Keep one row, or give each run a model name of its own."
+    _refuse(table, [f"{table.where(r.Index)}: {r.model} has {r.image} twice. {cure}" for r in again.itertuples()])
+    if unrated := list(frame.index[frame.rated.isna()]):
+        notes.append(f"{table.name}: left out {rows_in_words(unrated)}, with no rating.")
+    return Input(frame, notes)
+
+
+def _refuse(table: Table, problems: Sequence[str]) -> None:
+    if problems:
+        raise Refusal(f"{table.name} cannot be used as it is.", problems)
+
+
+def _empty(table: Table, frame: pd.DataFrame, columns: Sequence[str]) -> list[str]:
+    rows = {name: list(frame.index[frame[name].isna()]) for name in columns}
+    return [f"{table.name}: no {name} in {rows_in_words(found)}. Fill it in." for name, found in rows.items() if found]
+
+
+def _partial(table: Table, frame: pd.DataFrame) -> list[str]:
+    given = frame[FIELDS].notna()
+    cure = "A cue needs all four fields; leave all four empty for no cue."
+    return [f"{problem} {cure}" for problem in _empty(table, frame[given.any(axis=1)], FIELDS)]
+
+
+def _unify(table: Table, frame: pd.DataFrame, columns: Sequence[str]) -> list[str]:
+    """Give one spelling, in place, to the labels that differ only in case or spacing."""
+    notes = []
+    for column in columns:
+        first: dict[str, str] = {}
+        spelling = {label: first.setdefault(_folded(label), label) for label in sorted(frame[column].dropna().unique())}
+        if changed := [f"“{label}” as “{chosen}”" for label, chosen in spelling.items() if label != chosen]:
+            frame[column] = frame[column].map(spelling)
+            notes.append(f"{table.name}: read the {column} {some(changed)}.")
+    return notes
+
+
+def _matched(images: pd.Series, known: pd.Series) -> pd.Series:
+    """A name with another folder, or with no extension, is the known image that it can only be."""
+    index, names = ImageIndex(known.unique()), {}
+    for name in set(images) - set(known):
+        with contextlib.suppress(Refusal):
+            names[name] = index.find(name)
+    return images.map(lambda name: names.get(name, name))
+
+
+def _folded(label: str) -> str:
+    return " ".join(label.split()).casefold()
+
+
+def _label(text: str) -> str:
+    """A column with gaps is often saved as 1.0 where its neighbour has 1."""
+    return re.sub(r"^(-?\d+)[.,]00?$", r"\1", _folded(text))
+
+
+def _names_units(header: str) -> bool:
+    key = header_key(header)
+    return key in _UNIT_HEADERS or key.removesuffix("id") in _UNIT_HEADERS
+
+
+def _strangers(table: Table, frame: pd.DataFrame) -> list[str]:
+    """A column with another value in every row, where the others repeat theirs, names the units."""
+    distinct = frame.nunique()
+    if len(frame) < 8 or frame.shape[1] < 3 or distinct.nlargest(2).min() > len(frame) / 2:
+        return []
+    cure = "so it looks like names, not codes. Leave it out with --ignore"
+    return [f"{table.name}: “{name}” never repeats, {cure} “{name}”." for name in frame if distinct[name] == len(frame)]
