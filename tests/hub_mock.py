@@ -1,11 +1,12 @@
 """A Hub on this machine that the real `huggingface_hub` client can talk to: repositories, Spaces and buckets.
 
-Large files and bucket files go through the real `hf_xet` too, which is told to keep their content in a folder.
+Bucket files go through the real `hf_xet` too, which is told to keep their content in a folder.
 """
 
 import base64
 import json
 import re
+import struct
 import threading
 import time
 from contextlib import contextmanager
@@ -43,6 +44,7 @@ class MockHub:
         self.buckets = {}
         self.requests = []
         self.down = False
+        self._sizes = {}
         self.server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self.server.hub = self
         self.url = f"http://127.0.0.1:{self.server.server_port}"
@@ -161,7 +163,14 @@ class MockHub:
         return {"type": "file", "path": path, "size": self._size(content), "xetHash": content}
 
     def _size(self, content):
-        return 0
+        """Add up the file's pieces in the shard that `hf_xet` wrote: the client tells the Hub only the hash."""
+        digest = struct.pack("<4Q", *struct.unpack(">4Q", bytes.fromhex(content)))
+        for shard in (self.folder / "xet-storage").rglob("shards/*.mdb") if content not in self._sizes else ():
+            data = shard.read_bytes()
+            if (start := data.find(digest)) >= 0:
+                pieces = range(1, struct.unpack_from("<I", data, start + 36)[0] + 1)
+                self._sizes[content] = sum(struct.unpack_from("<I", data, start + 48 * i + 36)[0] for i in pieces)
+        return self._sizes[content]
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -1,0 +1,176 @@
+"""Keep the backup current while a server runs. Nothing that a participant does waits here for longer than they choose."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import closing
+from dataclasses import dataclass
+
+from uvestudy.errors import Refusal
+from uvestudy.settings import Settings
+from uvestudy.store.backups.backup import Backup, Synced
+from uvestudy.store.backups.changes import Changes
+from uvestudy.store.backups.shelves import open_shelf
+from uvestudy.store.database import Store
+
+log = logging.getLogger(__name__)
+
+OVERDUE_SECONDS = 10.0
+_STALLED_SECONDS = 900.0
+_CHECK_SECONDS = 3600.0
+_LONGEST_PAUSE = 30.0
+_STOP_SECONDS = 20.0
+
+
+@dataclass(frozen=True)
+class Status:
+    """`waiting` counts finished participants whose record is not yet in the backup. `alarm` is for the researcher."""
+
+    location: str | None
+    synced: Synced | None
+    synced_at: float | None
+    waiting: int
+    alarm: str | None
+
+
+class Keeper:
+    """Two threads, so that a participant's small record never queues behind a snapshot.
+
+    Without a backup in the settings it does nothing.
+    """
+
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self._store = store
+        self._backup = Backup(store, open_shelf(settings.backup)) if settings.backup else None
+        self._seconds = settings.backup_seconds
+        self._lock = threading.Lock()
+        self._waiting: dict[str, tuple[Future[None], float]] = {}
+        self._errors: dict[str, str] = {}
+        self._synced: tuple[Synced, float] | None = None
+        self._syncing_since: float | None = None
+        self._stale = True
+        self._stopping = threading.Event()
+        self._record_due = threading.Event()
+        self._sync_due = threading.Event()
+        self._threads: list[threading.Thread] = []
+
+    def start(self) -> None:
+        for work in (self._keep_records, self._keep_snapshots) if self._backup else ():
+            self._threads.append(threading.Thread(target=work, name=f"backup{work.__name__}", daemon=True))
+            self._threads[-1].start()
+
+    def stop(self) -> None:
+        """Save what is left, unless the backup's place keeps that waiting for long."""
+        for event in (self._stopping, self._record_due, self._sync_due):
+            event.set()
+        deadline = time.monotonic() + _STOP_SECONDS
+        for thread in self._threads:
+            thread.join(max(0, deadline - time.monotonic()))
+
+    def save_participant(self, token: str) -> Future[None]:
+        """Done once their record is in the backup. It never fails: the upload is tried until it succeeds."""
+        future: Future[None] = Future()
+        # A caller who stops waiting must not cancel the upload.
+        future.set_running_or_notify_cancel()
+        if self._backup is None:
+            future.set_result(None)
+            return future
+        with self._lock:
+            future = self._waiting.setdefault(token, (future, time.monotonic()))[0]
+        self._record_due.set()
+        return future
+
+    def wake(self) -> None:
+        """Back up now instead of at the next interval, as after an erasure."""
+        self._stale = True
+        self._sync_due.set()
+
+    def sync(self) -> Synced | None:
+        """Back up in this thread. Raises a refusal if that fails."""
+        if self._backup is None:
+            return None
+        synced = self._backup.sync()
+        self._synced = synced, time.time()
+        self._errors.pop("snapshot", None)
+        return synced
+
+    def status(self) -> Status:
+        with self._lock:
+            waits = [time.monotonic() - since for _, since in self._waiting.values()]
+        synced, synced_at = self._synced or (None, None)
+        alarms = list(dict.fromkeys(self._errors.copy().values()))
+        if (since := self._syncing_since) and time.monotonic() - since > _STALLED_SECONDS:
+            alarms.append("The backup has not answered for a quarter of an hour.")
+        if waits and (alarms or max(waits) > OVERDUE_SECONDS):
+            alarms.append(f"Finished participants not yet in the backup: {len(waits)}.")
+        if alarms:
+            alarms.append("Answers are still stored here, and the backup is being retried. Do not restart the app.")
+        alarm = " ".join([*alarms, *(synced.problems[:3] if synced else ())]) or None
+        return Status(self._backup.shelf.location if self._backup else None, synced, synced_at, len(waits), alarm)
+
+    def _keep_records(self) -> None:
+        failures = 0
+        while not self._stopping.is_set():
+            self._record_due.wait(_pause(failures) if failures else None)
+            self._record_due.clear()
+            failures = 0 if self._attempt("records", self._save_waiting) else failures + 1
+
+    def _save_waiting(self) -> None:
+        with self._lock:
+            tokens = list(self._waiting)
+        if tokens and self._backup:
+            self._backup.save_participants(tokens)
+            # One of them may have withdrawn while their record was on its way; the next sync removes it.
+            self._stale = True
+        with self._lock:
+            futures = [self._waiting.pop(token)[0] for token in tokens]
+        for future in futures:
+            future.set_result(None)
+
+    def _keep_snapshots(self) -> None:
+        failures, seen = 0, None
+
+        def sync_if_changed() -> None:
+            nonlocal seen
+            mark = changes.mark()
+            # Even a database at rest is checked now and then, so that a lost bucket is noticed before it is needed.
+            if (
+                failures
+                or self._stale
+                or mark != seen
+                or not self._synced
+                or self._synced[1] < time.time() - _CHECK_SECONDS
+            ):
+                self._stale = False
+                self.sync()
+                seen = mark
+
+        with closing(Changes(self._store)) as changes:
+            while True:
+                last = self._stopping.is_set()
+                self._syncing_since = time.monotonic()
+                failures = 0 if self._attempt("snapshot", sync_if_changed) else failures + 1
+                self._syncing_since = None
+                if last:
+                    return
+                if not self._stopping.is_set():
+                    self._sync_due.wait(min(self._seconds, _pause(failures)) if failures else self._seconds)
+                    self._sync_due.clear()
+
+    def _attempt(self, what: str, work: Callable[[], None]) -> bool:
+        try:
+            work()
+        except Exception as error:
+            message = str(error) if isinstance(error, Refusal) else f"The backup failed ({type(error).__name__})."
+            if self._errors.get(what) != message:
+                log.error("%s", message, exc_info=not isinstance(error, Refusal))
+            self._errors[what] = message
+            return False
+        self._errors.pop(what, None)
+        return True
+
+
+def _pause(failures: int) -> float:
+    return min(_LONGEST_PAUSE, 0.25 * 2 ** min(failures, 10))

@@ -1,0 +1,147 @@
+"""A finished participant's record: their rows, and the study and stimuli without which those mean nothing.
+
+A record can therefore be added to a snapshot that is older than the study itself.
+"""
+
+import gzip
+import json
+import time
+import zlib
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import ColumnElement, Table, delete, insert, or_, select, update
+
+from uvestudy.store.backups.snapshots import Damaged, reserve_ids
+from uvestudy.store.coding import erase_orphans
+from uvestudy.store.database import Db
+from uvestudy.store.erasures import add_keys, erased_keys, participant_key
+from uvestudy.store.schema.core import answers, participants, recruits, samples, stimuli, studies
+
+Row = dict[str, Any]
+
+_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Record:
+    saved_at: float
+    study: Row
+    stimuli: list[Row]
+    samples: list[Row]
+    participant: Row
+    recruits: list[Row]
+    answers: list[Row]
+
+    def to_bytes(self) -> bytes:
+        return gzip.compress(json.dumps({"format": _FORMAT, **vars(self)}).encode(), compresslevel=3)
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> "Record":
+        try:
+            fields = json.loads(gzip.decompress(content))
+            if fields.pop("format") != _FORMAT:
+                raise Damaged("it was written by a later version of uvestudy")
+            return cls(**fields)
+        except (OSError, EOFError, zlib.error, ValueError, KeyError, TypeError):
+            raise Damaged("it is damaged") from None
+
+
+def finished_tokens(db: Db) -> dict[str, str]:
+    """The tokens of finished participants, by key."""
+    tokens = db.scalars(select(participants.c.token).where(participants.c.finished_at.is_not(None)))
+    return {participant_key(token): token for token in tokens}
+
+
+def image_hashes(db: Db) -> set[str]:
+    return set(db.scalars(select(stimuli.c.sha256)))
+
+
+def has_work(db: Db) -> bool:
+    return any(db.execute(select(table.c.id).limit(1)).first() for table in (studies, stimuli))
+
+
+def take_record(db: Db, token: str) -> Record | None:
+    """None if the participant has been erased."""
+    found = _rows(db, participants, participants.c.token == token)
+    if not found:
+        return None
+    person = found[0]
+    study = _rows(db, studies, studies.c.id == person["study_id"])[0]
+    sample = _rows(db, samples, samples.c.study_id == study["id"])
+    collections = [name for block in study["blocks"] if (name := block.get("options", {}).get("collection"))]
+    shown = or_(stimuli.c.id.in_([row["stimulus_id"] for row in sample]), stimuli.c.collection.in_(collections))
+    return Record(
+        saved_at=time.time(),
+        study=study,
+        stimuli=_rows(db, stimuli, shown),
+        samples=sample,
+        participant=person,
+        recruits=_rows(db, recruits, recruits.c.participant_id == person["id"]),
+        answers=_rows(db, answers, answers.c.participant_id == person["id"]),
+    )
+
+
+def add_record(db: Db, record: Record, design_as_of: float) -> None:
+    """Complete or add the participant. A study that was last seen before the record was saved takes its design."""
+    for stimulus in record.stimuli:
+        _add_if_absent(db, stimuli, stimulus, identity="token")
+    study_id = record.study["id"]
+    if _add_if_absent(db, studies, record.study, identity="created_at") or record.saved_at > design_as_of:
+        db.execute(update(studies).where(studies.c.id == study_id).values(_known(studies, record.study)))
+        db.execute(delete(samples).where(samples.c.study_id == study_id))
+        _insert(db, samples, record.samples)
+    unfrozen = update(studies).where(studies.c.id == study_id, studies.c.frozen_at.is_(None))
+    db.execute(unfrozen.values(frozen_at=record.study["frozen_at"]))
+    person_id = _add_participant(db, record.participant)
+    for table, rows in ((recruits, record.recruits), (answers, record.answers)):
+        db.execute(delete(table).where(table.c.participant_id == person_id))
+        _insert(db, table, [row | {"participant_id": person_id} for row in rows])
+
+
+def apply_erasures(db: Db, keys: Collection[str]) -> None:
+    """Erase whoever has one of these keys, with the texts that only they wrote."""
+    add_keys(db, keys)
+    erased = erased_keys(db)
+    people = db.execute(select(participants.c.id, participants.c.token)).all()
+    for person_id in (person.id for person in people if participant_key(person.token) in erased):
+        db.execute(delete(participants).where(participants.c.id == person_id))
+    erase_orphans(db)
+
+
+def _rows(db: Db, table: Table, condition: ColumnElement[bool]) -> list[Row]:
+    return [dict(row) for row in db.execute(select(table).where(condition).order_by(*table.primary_key)).mappings()]
+
+
+def _known(table: Table, row: Row) -> Row:
+    return {name: value for name, value in row.items() if name in table.c}
+
+
+def _insert(db: Db, table: Table, rows: list[Row]) -> None:
+    if rows:
+        db.execute(insert(table), [_known(table, row) for row in rows])
+
+
+def _add_if_absent(db: Db, table: Table, row: Row, identity: str) -> bool:
+    """Plans refer to stimuli by id, so these rows cannot be given new ones."""
+    present = db.scalar(select(table.c[identity]).where(table.c.id == row["id"]))
+    if present is None:
+        _insert(db, table, [row])
+        reserve_ids(db, table)
+    elif present != row[identity]:
+        raise Damaged(f"it is of {row['name']}, whose place in this database something else has taken")
+    return present is None
+
+
+def _add_participant(db: Db, person: Row) -> int:
+    values = {name: value for name, value in _known(participants, person).items() if name != "id"}
+    same = update(participants).where(participants.c.token == person["token"]).values(values)
+    if person_id := db.scalar(same.returning(participants.c.id)):
+        return person_id
+    # While a Space restarts, its old and its new process both admit people, and give out the same ids.
+    taken = db.scalar(select(participants.c.id).where(participants.c.id == person["id"]))
+    added = insert(participants).values(values if taken else values | {"id": person["id"]})
+    person_id = db.execute(added.returning(participants.c.id)).scalar_one()
+    reserve_ids(db, participants)
+    return person_id

@@ -1,0 +1,183 @@
+"""Restoring: the newest sound snapshot, then every finished participant whom it lacks, then the images."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from filelock import FileLock
+
+from uvestudy.errors import Refusal
+from uvestudy.settings import Settings
+from uvestudy.store.backups import records, recovery
+from uvestudy.store.backups.backup import new_link, read_link
+from uvestudy.store.backups.contents import Contents, Snapshot
+from uvestudy.store.backups.shelves import Shelf, ShelfError, open_shelf
+from uvestudy.store.backups.snapshots import Damaged, copy_rows, is_sound, pack, scratch, unpacked
+from uvestudy.store.database import DATABASE_FILE, Store, open_store
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Restored:
+    """`added` counts the finished participants who came from their own records. `set_aside` is the replaced database."""
+
+    snapshot: Snapshot | None
+    damaged: tuple[Snapshot, ...]
+    participants: int
+    added: int
+    problems: tuple[str, ...]
+    set_aside: Path | None
+
+    def __str__(self) -> str:
+        source = f"the snapshot of {self.snapshot.taken:%Y-%m-%d %H:%M:%S} UTC" if self.snapshot else "no snapshot"
+        lines = [
+            *(f"Passed over {snapshot.name}, which is damaged." for snapshot in self.damaged),
+            f"Restored {source} with {self.participants} finished participants, {self.added} from their own records.",
+            *([f"The database that was here is kept as {self.set_aside}."] if self.set_aside else []),
+        ]
+        return "\n".join([*lines, *self.problems])
+
+
+def restore_if_needed(settings: Settings) -> Restored | None:
+    """Before a server opens its store: if that is new and there are backups, restore them or refuse to start."""
+    if not settings.backup:
+        return None
+    with _alone(settings):
+        if not _is_blank(settings):
+            return None
+        shelf = open_shelf(settings.backup)
+        try:
+            contents = _contents(shelf)
+            if not contents.installations and not contents.snapshots and not contents.records:
+                log.warning("%s holds no backup yet, so this is a new database.", shelf.location)
+                return None
+            # A first start that was killed before its first snapshot has left nothing to lose.
+            restored = _restore(settings, shelf, contents, None, records_only=not contents.snapshots)
+        except Refusal as refusal:
+            raise Refusal(
+                f"The database is empty and its backup could not be restored, so the app does not start. {refusal}"
+            ) from refusal
+    log.warning("%s", restored)
+    return restored
+
+
+def restore(
+    settings: Settings, location: str, *, replace: bool = False, snapshot: str | None = None, records_only: bool = False
+) -> Restored:
+    """Restore from `location`. `snapshot` is the start of an older snapshot's time, as `backup list` shows it."""
+    shelf = open_shelf(location)
+    contents = Contents.of(shelf.names())
+    if not contents.snapshots and not contents.records:
+        raise Refusal(f"{shelf.location} holds no backup. Check its name.")
+    with _alone(settings):
+        if not replace and not _is_blank(settings):
+            raise Refusal(
+                f"The database in {settings.home} is in use. Restore into another folder with --home, or stop the "
+                "server and add --replace, which keeps a copy of it."
+            )
+        return _restore(settings, shelf, contents, snapshot, records_only)
+
+
+@contextmanager
+def _alone(settings: Settings) -> Iterator[None]:
+    settings.home.mkdir(parents=True, exist_ok=True, mode=0o700)
+    with FileLock(settings.home / "backup.lock"):
+        yield
+
+
+def _contents(shelf: Shelf) -> Contents:
+    try:
+        return Contents.of(shelf.names())
+    except ShelfError:
+        shelf.create()
+        return Contents.of(shelf.names())
+
+
+def _is_corrupt(settings: Settings) -> bool:
+    database = settings.home / DATABASE_FILE
+    return not settings.database_url and database.exists() and not is_sound(database)
+
+
+def _is_blank(settings: Settings) -> bool:
+    """A command run on a wiped disk leaves an empty database behind, which must not pass for the real one."""
+    if _is_corrupt(settings):
+        raise Refusal(
+            f"The database {settings.home / DATABASE_FILE} is damaged or cannot be read. "
+            "`uvestudy backup restore --replace` sets it aside and restores the backup."
+        )
+    with closing(open_store(settings)) as store, store.read() as db:
+        return read_link(db) is None and not records.has_work(db)
+
+
+def _restore(settings: Settings, shelf: Shelf, contents: Contents, when: str | None, records_only: bool) -> Restored:
+    """All is put together beside the database, and enters it in one transaction: a failure changes nothing."""
+    with ExitStack() as stack:
+        if records_only:
+            folder = stack.enter_context(scratch(settings.home))
+            staged, snapshot, damaged = stack.enter_context(closing(open_store(Settings(home=folder)))), None, []
+        else:
+            staged, snapshot, damaged = _newest_sound(stack, shelf, _candidates(contents, when), settings.home)
+        as_of = snapshot.taken.timestamp() if snapshot else 0
+        added, problems = recovery.recover_participants(staged, shelf, contents, design_as_of=as_of)
+        with staged.write() as db:
+            new_link(db, min(contents.installations, default=None), shelf.location)
+            images, finished = records.image_hashes(db), len(records.finished_tokens(db))
+        set_aside = _set_aside_corrupt(settings)
+        store = stack.enter_context(closing(open_store(settings)))
+        problems += recovery.recover_images(store, shelf, contents, images)
+        set_aside = set_aside or _keep_a_copy(store)
+        copy_rows(staged, store)
+        store.scrub()
+    return Restored(snapshot, tuple(damaged), finished, added, tuple(problems), set_aside)
+
+
+def _candidates(contents: Contents, when: str | None) -> list[Snapshot]:
+    if when is None:
+        return list(contents.snapshots)
+    wanted = "".join(filter(str.isdigit, when))
+    found = [s for s in contents.snapshots if wanted and f"{s.taken:%Y%m%d%H%M%S%f}".startswith(wanted)]
+    if not found:
+        raise Refusal(f"There is no snapshot of {when}. `uvestudy backup list` shows their times.")
+    return found
+
+
+def _newest_sound(
+    stack: ExitStack, shelf: Shelf, snapshots: list[Snapshot], home: Path
+) -> tuple[Store, Snapshot, list[Snapshot]]:
+    for position, snapshot in enumerate(snapshots):
+        try:
+            return stack.enter_context(unpacked(shelf, snapshot, home)), snapshot, snapshots[:position]
+        except Damaged:
+            continue
+    raise Refusal(
+        f"None of the {len(snapshots)} snapshots in {shelf.location} can be opened. `uvestudy backup restore "
+        "--records-only` saves the finished participants and their studies, without the staff's work."
+    )
+
+
+def _aside(home: Path, suffix: str) -> Path:
+    return home / f"replaced-{datetime.now(UTC):%Y%m%dT%H%M%S%f}{suffix}"
+
+
+def _set_aside_corrupt(settings: Settings) -> Path | None:
+    if not _is_corrupt(settings):
+        return None
+    aside = _aside(settings.home, ".db")
+    # The log goes first and goes with it: applied to the restored file, it would damage that too.
+    for ending in ("-wal", "-shm", ""):
+        if (file := settings.home / f"{DATABASE_FILE}{ending}").exists():
+            file.replace(os.fspath(aside) + ending)
+    return aside
+
+
+def _keep_a_copy(store: Store) -> Path | None:
+    with store.read() as db:
+        if not records.has_work(db):
+            return None
+    with scratch(store.home) as folder:
+        return pack(store, folder)[0].replace(_aside(store.home, ".db.gz"))
