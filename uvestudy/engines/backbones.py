@@ -8,6 +8,8 @@ import torch
 from PIL.Image import Image
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
+from uvestudy.pcot.adapter import ADAPTER_FILE
+
 # The paper's range for Qwen3-VL, whose own default spends thousands of tokens on a large picture.
 _FEWEST_PIXELS, _MOST_PIXELS = 3_136, 200_704
 
@@ -33,7 +35,13 @@ def load_processor(source: str | Path) -> Any:
     processor.tokenizer.padding_side = "left"
     if processor.tokenizer.pad_token is None:
         processor.tokenizer.pad_token = processor.tokenizer.eos_token
-    images = processor.image_processor
+    # An adapter is shown pictures as it was in training.
+    if not (Path(source) / ADAPTER_FILE).is_file():
+        _limit_pictures(processor.image_processor)
+    return processor
+
+
+def _limit_pictures(images: Any) -> None:
     if hasattr(images, "do_image_splitting"):
         images.do_image_splitting = False
         images.size = type(images.size)(longest_edge=images.max_image_size["longest_edge"])
@@ -41,7 +49,6 @@ def load_processor(source: str | Path) -> Any:
         images.crop_to_patches = False
     if hasattr(images, "merge_size") and images.size["longest_edge"] > _MOST_PIXELS:
         images.size = type(images.size)(shortest_edge=_FEWEST_PIXELS, longest_edge=_MOST_PIXELS)
-    return processor
 
 
 def load_backbone(source: str | Path, dtype: torch.dtype) -> Any:

@@ -70,7 +70,7 @@ class _Restarting:
 
 
 class ModelHost:
-    """The model of `settings`, and beside a generative one the lite engine, which screens pictures and finds regions."""
+    """The model of `settings`. Beside a generative one runs the lite engine, to screen pictures and find regions."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
