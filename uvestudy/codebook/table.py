@@ -1,6 +1,7 @@
 """The codebook as a table, with a row for each entity, attribute and deviation."""
 
 import re
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,10 +21,12 @@ COLUMNS = ("id", *LEVELS, "definition", "example", "synonyms", "replaces")
 
 @cache
 def default_codebook() -> Codebook:
-    return revise(Codebook(), read_rows(Path(__file__).with_name("default.csv"))).codebook
+    rows, _ = read_rows(Path(__file__).with_name("default.csv"))
+    return revise(Codebook(), rows).codebook
 
 
-def read_rows(path: Path, options: TableOptions | None = None) -> list[Row]:
+def read_rows(path: Path, options: TableOptions | None = None) -> tuple[list[Row], Sequence[str]]:
+    """A table's rows, and the reader's notes on anything that it passed over."""
     optional = [column for column in COLUMNS if column not in LEVELS]
     table = read_table(path, required=LEVELS, optional=optional, options=options or TableOptions())
     columns = [table.texts(column) if column in table else [""] * len(table.rows) for column in COLUMNS]
@@ -34,7 +37,7 @@ def read_rows(path: Path, options: TableOptions | None = None) -> list[Row]:
             labels.pop()
         where = table.where(number)
         rows.append(Row(tuple(labels), entry_id, definition, example, listed(synonyms), listed(replaces), where))
-    return rows
+    return rows, table.notes
 
 
 def codebook_frame(codebook: Codebook) -> "DataFrame":

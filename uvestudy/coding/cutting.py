@@ -24,7 +24,7 @@ _MODEL_MARKS = [
         (r"^[ \t]*(?:stage|step)\s*\d\s*[:.)-]?", ""),
         (rf"\(\s*(?:{_TITLE}\s*[:=]?\s*)?(?:{_SCALED}|{_NUMBER})\s*\)", ""),
         (
-            rf"\b(?:I (?:would )?(?:rate|give|score) (?:it|this(?: face| image)?)(?: an?| as)?\s*)(?:{_SCALED}|{_NUMBER})",
+            rf"\bI (?:would )?(?:rate|give|score) (?:it|this(?: face)?)(?: an?| as)? (?:{_SCALED}|{_NUMBER})",
             "",
         ),
         (rf"(?:\b(?:with|giving|hence|so|for) )?(?:\ban? )?\b{_TITLE}\s*(?:[:=]|of|is)?\s*(?:{_SCALED}|{_NUMBER})", ""),

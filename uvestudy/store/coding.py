@@ -152,7 +152,7 @@ def add_practice_answer(db: Db, study_id: int, coder_id: int, exercise: str, cor
 
 def practice_of(db: Db, study_id: int, coder_id: int) -> dict[str, bool]:
     query = select(practice_answers.c["exercise", "correct"]).filter_by(study_id=study_id, coder_id=coder_id)
-    return {exercise: correct for exercise, correct in db.execute(query)}
+    return {row.exercise: row.correct for row in db.execute(query)}
 
 
 def add_guess(db: Db, text_id: int, coder_id: int, guess: str) -> None:

@@ -1,0 +1,79 @@
+"""`uvestudy coding`: open, follow and freeze the blind coding of a study."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+from uvestudy.cli.commands import Call, Commands
+
+if TYPE_CHECKING:
+    from uvestudy.study.studies import Study
+
+ACTOR = "command line"
+
+
+def register(commands: Commands) -> None:
+    runs = {"open": open_desk, "status": status, "freeze": freeze, "unblind": unblind, "auto": auto}
+    parsers = {name: commands.add(f"coding {name}", run) for name, run in runs.items()}
+    for parser in parsers.values():
+        parser.add_argument("study", metavar="STUDY")
+    parsers["open"].add_argument(
+        "--coder", action="append", metavar="NAME", help="a coder; repeat it (default: as before, or all invited)"
+    )
+    parsers["open"].add_argument(
+        "--overlap", type=float, metavar="PERCENT", help="the texts that everyone codes (default: as before, or 100)"
+    )
+    parsers["freeze"].add_argument("--unfinished", action="store_true", help="although not everyone has finished")
+    parsers["auto"].add_argument(
+        "--with", dest="coder", default="embeddings", metavar="SPEC", help="embeddings[:MODEL], or a remote engine"
+    )
+
+
+def open_desk(call: Call) -> None:
+    """Open the coding desk, or change its coders or overlap."""
+    from uvestudy.coding.stages import open_coding
+    from uvestudy.study.staff import find_member
+
+    coders = call.args.coder and [find_member(call.store, name, "coder") for name in call.args.coder]
+    overlap = None if call.args.overlap is None else call.args.overlap / 100
+    open_coding(call.store, study_of(call), coders, overlap, ACTOR)
+    status(call)
+
+
+def status(call: Call) -> None:
+    """Show the stage of the coding, each coder's progress and any flags."""
+    from uvestudy.coding.summary import coding_summary
+
+    summary = coding_summary(call.store, study_of(call))
+    progress = [f"  {p.coder}: {p.coded:,} of {p.texts:,} texts, {p.unclear:,} unclear" for p in summary.progress]
+    call.show(asdict(summary), "\n".join([*summary.in_words(), *progress, *summary.flags]))
+
+
+def freeze(call: Call) -> None:
+    """Fix the first codes for good, and open reconciliation."""
+    from uvestudy.coding import stages
+
+    stages.freeze(call.store, study_of(call), ACTOR, unfinished=call.args.unfinished)
+    status(call)
+
+
+def unblind(call: Call) -> None:
+    """Show results by source before reconciliation is done. The report records it."""
+    from uvestudy.coding import stages
+
+    stages.unblind(call.store, study_of(call), ACTOR)
+    status(call)
+
+
+def auto(call: Call) -> int:
+    """Let a model code the pool, for a first look. Its codes are kept apart and labelled model-coded."""
+    from uvestudy.coding.automatic import code_automatically, load_coder
+
+    run = code_automatically(call.store, study_of(call), load_coder(call.args.coder, call.settings), ACTOR)
+    call.show(asdict(run), str(run))
+    return 1 if run.failed else 0
+
+
+def study_of(call: Call) -> "Study":
+    from uvestudy.study.studies import get_study
+
+    return get_study(call.store, call.args.study)

@@ -1,0 +1,99 @@
+"""A first look before anyone has coded: a model maps the pool's texts to the codebook.
+
+Its codes are stored apart, are called model-coded wherever they appear, and never reach a coder.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from uvestudy.codebook.entries import Code, Codebook
+from uvestudy.coding.ledger import read_ledger
+from uvestudy.coding.versions import pinned_codebook
+from uvestudy.errors import Refusal
+from uvestudy.settings import Settings
+from uvestudy.store import coding as rows
+from uvestudy.store import events
+from uvestudy.store.coding import AutomaticCodes
+from uvestudy.store.database import Store
+from uvestudy.study.studies import Study
+
+EMBEDDINGS = "embeddings"
+_SAVED_AT_ONCE = 100
+
+
+class AutomaticCoder(Protocol):
+    name: str
+
+    def code(self, texts: Sequence[str], codebook: Codebook) -> Iterator[frozenset[Code] | None]:
+        """Each text's codes, in order, or None where the model gave no usable answer."""
+
+
+@dataclass(frozen=True)
+class AutomaticRun:
+    coder: str
+    coded: int
+    kept: int
+    failed: int
+
+    def __str__(self) -> str:
+        done = f"{self.coded:,} texts were model-coded by {self.coder}; {self.kept:,} had been already."
+        return f"{done} {self.failed:,} got no usable answer; run it again to retry them." if self.failed else done
+
+
+def load_coder(spec: str, settings: Settings) -> AutomaticCoder:
+    """`spec` is "embeddings", "embeddings:MODEL" for another sentence encoder, or a remote engine's."""
+    from uvestudy.engines.base import GenerativeEngine
+    from uvestudy.engines.loading import is_remote, load_engine
+
+    kind, _, model = spec.partition(":")
+    if kind == EMBEDDINGS:
+        from uvestudy.coding.embeddings import ENCODER, EmbeddingCoder
+
+        return EmbeddingCoder(model or ENCODER)
+    if is_remote(spec) and isinstance(engine := load_engine(spec, settings), GenerativeEngine):
+        from uvestudy.coding.prompted import PromptedCoder
+
+        return PromptedCoder(engine)
+    raise Refusal(f"“{spec}” cannot code texts. Choose embeddings, embeddings:MODEL, openai:MODEL or remote:NAME.")
+
+
+def code_automatically(
+    store: Store,
+    study: Study,
+    coder: AutomaticCoder,
+    by: str = "",
+    progress: Callable[[int, int], object] | None = None,
+) -> AutomaticRun:
+    """Code the texts that this coder has not coded under the newest codebook. A run that was cut off goes on."""
+    texts = read_ledger(store, study).texts
+    if not texts:
+        raise Refusal(f"{study.name} has no texts yet. Collect descriptions, or add a model's, first.")
+    with store.write() as db:
+        codebook = pinned_codebook(db, study)
+        kept = {
+            r.text_id for r in rows.automatic(db, study.id) if (r.coder, r.version) == (coder.name, codebook.version)
+        }
+        events.record(db, "coded automatically", study_id=study.id, actor=by, coder=coder.name)
+    wanted = [text for text in texts if text.id not in kept]
+    coded: list[AutomaticCodes] = []
+    saved = 0
+    try:
+        for done, (text, codes) in enumerate(
+            zip(wanted, coder.code([t.text for t in wanted], codebook), strict=True), 1
+        ):
+            if codes is not None:
+                coded.append(AutomaticCodes(text.id, coder.name, tuple(sorted(codes)), codebook.version))
+            if len(coded) - saved == _SAVED_AT_ONCE:
+                saved += _save(store, coded[saved:])
+            if progress:
+                progress(done, len(wanted))
+    finally:
+        _save(store, coded[saved:])
+    return AutomaticRun(coder.name, len(coded), len(texts) - len(wanted), len(wanted) - len(coded))
+
+
+def _save(store: Store, coded: list[AutomaticCodes]) -> int:
+    with store.write() as db:
+        rows.put_automatic(db, coded)
+    return len(coded)

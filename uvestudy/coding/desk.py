@@ -1,0 +1,103 @@
+"""All that a coder's browser is given. It is built from the texts' wording alone, never from who wrote them."""
+
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import Any
+
+from uvestudy.codebook.entries import Code
+from uvestudy.codebook.exercises import exercises_for
+from uvestudy.coding.blindness import sample_to_guess
+from uvestudy.coding.ledger import DONE, RECONCILIATION, Ledger, read_ledger
+from uvestudy.coding.pool import lot
+from uvestudy.errors import Refusal
+from uvestudy.store import coding as rows
+from uvestudy.store.coding import Decision, PoolText
+from uvestudy.store.database import Db, Store
+from uvestudy.store.staff import Member
+from uvestudy.store.stimuli import Stimulus
+from uvestudy.study.studies import Study, list_studies
+
+
+def studies_of(store: Store, coder: Member) -> list[Study]:
+    """The studies whose coding is open to this coder."""
+    studies = list_studies(store)
+    with store.read() as db:
+        return [study for study in studies if _is_coder(db, study, coder)]
+
+
+def require_coder(db: Db, study: Study, coder: Member) -> None:
+    if not _is_coder(db, study, coder):
+        raise Refusal("You are not one of this study's coders. Ask the researcher to tick your name on the Coding tab.")
+
+
+def desk_of(store: Store, study: Study, coder: Member) -> dict[str, Any]:
+    """The desk's whole state, as JSON. Others' codes are in it only once the first pass is frozen."""
+    with store.read() as db:
+        require_coder(db, study, coder)
+        tried, guesses = rows.practice_of(db, study.id, coder.id), rows.guesses(db, study.id)
+    ledger = read_ledger(store, study)
+    share = sorted(ledger.share_of(coder.id), key=lambda text: lot(study, "order", coder.id, text.text))
+    cases = ledger.cases if ledger.stage in (RECONCILIATION, DONE) else []
+    return {
+        "coder": coder.name,
+        "stage": ledger.stage,
+        "codebook": {"version": ledger.codebook.version, "entries": list(map(asdict, ledger.codebook.entries))},
+        "exercises": [
+            {
+                "text": exercise.text,
+                "codes": sorted(exercise.codes),
+                "why": exercise.why,
+                "tried": exercise.text in tried,
+            }
+            for exercise in exercises_for(ledger.codebook)
+        ],
+        "texts": [_text(ledger, text, coder) for text in share if text.frozen_version is None],
+        "guesses": [
+            {"id": text.token, "text": text.text, "guess": guesses.get((text.id, coder.id))}
+            for text in sample_to_guess(study, coder.id, share, guesses)
+        ],
+        "cases": [_case(ledger, text, stimulus) for text, stimulus in cases],
+    }
+
+
+def _is_coder(db: Db, study: Study, coder: Member) -> bool:
+    plan = rows.plan_of(db, study.id)
+    return plan is not None and coder.id in plan.coder_ids
+
+
+def _text(ledger: Ledger, text: PoolText, coder: Member) -> dict[str, Any]:
+    own = ledger.first_codes(text).get(coder.id)
+    codes = own and ledger.codes_now(own)
+    work = None if own is None or codes is None else _work(own.verdict, codes, own.note)
+    return {"id": text.token, "text": text.text, "work": work, "reopened": own is not None and work is None}
+
+
+def _case(ledger: Ledger, text: PoolText, stimulus: Stimulus) -> dict[str, Any]:
+    consensus, settlement = ledger.consensus(text, stimulus.id), ledger.settlement(text, stimulus.id)
+    work = None
+    if consensus:
+        work = _work("cues" if consensus.codes else "none", consensus.codes, settlement.note if settlement else "")
+        work["by"] = settlement and ledger.names[settlement.coder_id]
+    return {
+        "id": text.token,
+        "text": text.text,
+        "image": stimulus.token,
+        "first": [_first(ledger, decision) for decision in ledger.first_codes(text).values()],
+        "agreed": consensus is not None and ledger.agreed(text) is not None,
+        "work": work,
+        "reopened": settlement is not None and consensus is None,
+    }
+
+
+def _first(ledger: Ledger, decision: Decision) -> dict[str, Any]:
+    """`before` has the old labels of codes that a split has overtaken."""
+    codes = ledger.codes_now(decision)
+    before = [ledger.codebook.quadruple(code) for code in decision.codes] if codes is None else None
+    return _work(decision.verdict, codes or (), decision.note) | {
+        "coder": ledger.names[decision.coder_id],
+        "before": before,
+    }
+
+
+def _work(verdict: str, codes: Iterable[Code], note: str) -> dict[str, Any]:
+    return {"verdict": verdict, "codes": sorted(codes), "note": note}

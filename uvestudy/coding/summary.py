@@ -1,0 +1,127 @@
+"""Where a study's coding stands, in the counts that the page, the command and the methods paragraph give."""
+
+import math
+from dataclasses import dataclass
+
+from uvestudy.coding.blindness import GuessAccuracy, guess_accuracy, late_models, reviewer_coders, scored_guesses
+from uvestudy.coding.ledger import DONE, FIRST_PASS, NOT_OPEN, RECONCILIATION, read_ledger
+from uvestudy.coding.stages import FROZEN, Progress, progress_of
+from uvestudy.store import coding as rows
+from uvestudy.store import events, models
+from uvestudy.store.database import Store
+from uvestudy.study.studies import Study
+
+
+@dataclass(frozen=True)
+class Summary:
+    """`stage` is "not open", "first pass", "reconciliation" or "done". While `blind`, results by source are hidden.
+
+    `pieces` counts each use of a text, `texts` the different texts, `shared_texts` those that two or more coders
+    coded, and `cases` the pairs of a text and an image: `accepted` as coded, `settled` together, or `unsettled`.
+    `dropped_coders` coded some texts and were then taken off the study; their codes count nowhere.
+    """
+
+    stage: str
+    blind: bool
+    coders: tuple[str, ...]
+    progress: tuple[Progress, ...]
+    models: tuple[str, ...]
+    pieces: int
+    texts: int
+    shared_texts: int
+    cases: int
+    accepted: int
+    settled: int
+    unsettled: int
+    overlap: float
+    seed: int
+    codebook_version: int
+    frozen_at: float | None
+    unblinded_at: float | None
+    unblinded_by: str | None
+    late_models: tuple[str, ...]
+    reviewer_coders: tuple[str, ...]
+    dropped_coders: tuple[str, ...]
+    guesses: GuessAccuracy
+    automatic_coder: str | None
+    automatic_texts: int
+
+    def in_words(self) -> list[str]:
+        """The stage and its counts, a sentence or two to a line."""
+        stage = {
+            NOT_OPEN: "The coding has not been opened.",
+            FIRST_PASS: "The coders are at the first pass.",
+            RECONCILIATION: f"The first pass is frozen. Cases left to reconcile: {self.unsettled:,}.",
+            DONE: "The coding is done.",
+        }[self.stage]
+        lines = [
+            f"{stage} Results by source are {'hidden' if self.blind else 'shown'}.",
+            f"The pool holds {self.pieces:,} pieces, which are {self.texts:,} different texts. "
+            f"Models in it: {', '.join(self.models) or 'none yet'}.",
+        ]
+        if self.stage in (RECONCILIATION, DONE):
+            lines.append(
+                f"Of {self.cases:,} cases, {self.accepted:,} were accepted as coded and {self.settled:,} settled."
+            )
+        if not math.isnan((guesses := self.guesses).accuracy):
+            lines.append(
+                f"Coders told human from model text with a balanced accuracy of {guesses.accuracy:.0%} "
+                f"(95% interval {guesses.low:.0%} to {guesses.high:.0%}, {guesses.n:,} guesses; chance is 50%)."
+            )
+        if self.automatic_coder:
+            lines.append(f"{self.automatic_texts:,} texts are also model-coded, by {self.automatic_coder}.")
+        return lines
+
+    @property
+    def flags(self) -> list[str]:
+        """What a reader of the results should be told about the blindness of the coding."""
+        flags = [
+            f"{name} was added after coding began, so its texts were not mixed from the start."
+            for name in self.late_models
+        ]
+        flags += [
+            f"{name} is both a coder and a UVE-R expert, and may know a tuned model's style."
+            for name in self.reviewer_coders
+        ]
+        flags += [
+            f"{name} was taken off the study after coding some texts; those codes are not used."
+            for name in self.dropped_coders
+        ]
+        if self.unblinded_at:
+            flags.append(f"{self.unblinded_by or 'A researcher'} unblinded the results before the coding was done.")
+        return flags
+
+
+def coding_summary(store: Store, study: Study) -> Summary:
+    ledger = read_ledger(store, study)
+    held = [consensus for text, stimulus in ledger.cases if (consensus := ledger.consensus(text, stimulus.id))]
+    settled = sum(consensus.settlement is not None for consensus in held)
+    dropped = {d.coder_id for d in ledger.decisions if d.stimulus_id is None} - set(ledger.coder_ids)
+    with store.read() as db:
+        automatic = rows.automatic(db, study.id)
+        return Summary(
+            stage=ledger.stage,
+            blind=ledger.blind,
+            coders=tuple(ledger.names[coder] for coder in ledger.coder_ids),
+            progress=tuple(progress_of(db, ledger)),
+            models=tuple(model.name for model in models.of_study(db, study.id)),
+            pieces=len(ledger.pieces),
+            texts=len(ledger.texts),
+            shared_texts=sum(len(ledger.first_codes(text)) > 1 for text in ledger.texts),
+            cases=len(ledger.cases),
+            accepted=len(held) - settled,
+            settled=settled,
+            unsettled=ledger.unsettled,
+            overlap=ledger.plan.overlap if ledger.plan else 1.0,
+            seed=study.seed,
+            codebook_version=ledger.codebook.version,
+            frozen_at=max((event.at for event in events.of_study(db, study.id, FROZEN)), default=None),
+            unblinded_at=ledger.unblinding.at if ledger.unblinding else None,
+            unblinded_by=ledger.unblinding.actor if ledger.unblinding else None,
+            late_models=tuple(late_models(db, study)),
+            reviewer_coders=tuple(reviewer_coders(db, ledger)),
+            dropped_coders=tuple(sorted(ledger.names[coder] for coder in dropped)),
+            guesses=guess_accuracy(scored_guesses(db, ledger)),
+            automatic_coder=", ".join(sorted({row.coder for row in automatic})) or None,
+            automatic_texts=len({row.text_id for row in automatic} & {text.id for text in ledger.texts}),
+        )

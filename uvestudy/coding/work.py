@@ -1,0 +1,160 @@
+"""What coders send from the desk, and its checks. Sending the same item twice stores it once."""
+
+import secrets
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+
+from uvestudy.codebook.entries import POLARITIES, Code, Codebook
+from uvestudy.codebook.exercises import exercises_for
+from uvestudy.codebook.revision import MAX_LABEL, MAX_WORDING
+from uvestudy.codebook.table import tidy
+from uvestudy.coding.desk import require_coder
+from uvestudy.coding.versions import codebook_in
+from uvestudy.errors import Refusal
+from uvestudy.store import codebooks, stimuli
+from uvestudy.store import coding as rows
+from uvestudy.store.coding import Decision, PoolText
+from uvestudy.store.database import Db, Store
+from uvestudy.store.staff import Member
+from uvestudy.study.forms import complaints
+from uvestudy.study.studies import Study
+
+MAX_CODES = 50
+
+Token = Annotated[str, Field(pattern=r"^[\w-]{1,80}$")]
+Label = Annotated[str, Field(max_length=MAX_LABEL, pattern=r"\S"), AfterValidator(tidy)]
+Line = Annotated[str, Field(max_length=MAX_WORDING), AfterValidator(tidy)]
+
+
+class _Item(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    key: Token = Field(default_factory=secrets.token_hex)
+
+
+class Codes(_Item):
+    """First codes for a text or, with an `image`, the settled codes and the reason for them in `note`."""
+
+    kind: Literal["codes"] = "codes"
+    text: Token
+    image: Token | None = None
+    verdict: Literal["cues", "none", "unclear", "undone"]
+    codes: tuple[Code, ...] = Field((), max_length=MAX_CODES)
+    note: Line = ""
+    version: int | None = None
+
+
+class PracticeAnswer(_Item):
+    kind: Literal["practice"] = "practice"
+    text: Line
+    codes: tuple[Code, ...] = Field(max_length=MAX_CODES)
+
+
+class Guess(_Item):
+    kind: Literal["guess"] = "guess"
+    text: Token
+    guess: Literal["human", "model"]
+
+
+class ProposedEntry(_Item):
+    kind: Literal["proposal"] = "proposal"
+    text: Token
+    entity: Label
+    attribute: Label
+    deviation: Label
+    definition: Line
+    example: Line = ""
+
+
+Work = Codes | PracticeAnswer | Guess | ProposedEntry
+_WORK: TypeAdapter[Work] = TypeAdapter(Annotated[Work, Field(discriminator="kind")])
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """The codebook's newest version, and why any items were not stored. The others were."""
+
+    version: int
+    refused: tuple[str, ...]
+
+
+def save_work(store: Store, study: Study, coder: Member, items: Iterable[Work | Mapping[str, Any]]) -> Receipt:
+    """Store the items in order. One that is refused does not hold up the rest."""
+    refused = []
+    with store.write() as db:
+        require_coder(db, study, coder)
+        sitting = _Sitting(db, study, coder, codebook_in(db, study))
+        for item in items:
+            try:
+                sitting.save(_WORK.validate_python(item))
+            except ValidationError as error:
+                refused.append(f"An answer could not be read: {'; '.join(complaints(error))}")
+            except Refusal as refusal:
+                refused.append(str(refusal))
+    return Receipt(sitting.codebook.version, tuple(dict.fromkeys(refused)))
+
+
+@dataclass(frozen=True)
+class _Sitting:
+    db: Db
+    study: Study
+    coder: Member
+    codebook: Codebook
+
+    def save(self, item: Work) -> None:
+        match item:
+            case Codes() if not rows.has_decision(self.db, self.coder.id, item.key):
+                rows.add_decision(self.db, self._decision(item))
+            case Guess():
+                rows.add_guess(self.db, self._text(item.text).id, self.coder.id, item.guess)
+            case PracticeAnswer():
+                for exercise in exercises_for(self.codebook):
+                    if exercise.text == item.text:
+                        right = exercise.codes == set(item.codes)
+                        rows.add_practice_answer(self.db, self.study.id, self.coder.id, item.text, right)
+            case ProposedEntry():
+                whose = {"study_id": self.study.id, "coder_id": self.coder.id, "text_id": self._text(item.text).id}
+                path = [item.entity, item.attribute, item.deviation]
+                codebooks.propose(
+                    self.db, **whose, key=item.key, path=path, definition=item.definition, example=item.example
+                )
+
+    def _text(self, token: str) -> PoolText:
+        if found := rows.texts(self.db, self.study.id, [token]):
+            return found[0]
+        raise Refusal("A text has left the pool, so your work on it was not saved. Nothing needs doing.")
+
+    def _decision(self, item: Codes) -> Decision:
+        text = self._text(item.text)
+        same = item.version in (None, self.codebook.version)
+        codebook = self.codebook if same else codebook_in(self.db, self.study, item.version)
+        if fault := _fault(item, text, codebook):
+            raise Refusal(f"“{text.text}” was not saved: {fault}")
+        stimulus = stimuli.by_token(self.db, item.image) if item.image else None
+        if item.image and not (stimulus and rows.is_said_of(self.db, text.id, stimulus.id)):
+            raise Refusal(f"“{text.text}” was not saved: it is no longer said of that image. Nothing needs doing.")
+        stimulus_id, codes = stimulus.id if stimulus else None, tuple(sorted(set(item.codes)))
+        return Decision(
+            text.id, stimulus_id, self.coder.id, item.key, item.verdict, codes, item.note, codebook.version, time.time()
+        )
+
+
+def _fault(item: Codes, text: PoolText, codebook: Codebook) -> str | None:
+    if item.image is None and text.frozen_version is not None:
+        return "the first pass is frozen. Its codes can still be changed in reconciliation."
+    if item.image is not None and text.frozen_version is None:
+        return "it can be settled only after the first pass is frozen."
+    if item.image is not None and item.verdict == "unclear":
+        return "a settled text has quadruples or no cue. Choose one of the two."
+    if bool(item.codes) != (item.verdict == "cues"):
+        return "a text with cues needs a quadruple, and any other must have none."
+    if not item.note and item.verdict != "undone" and (item.image or item.verdict == "unclear"):
+        return "give the reason in a few words."
+    for code in item.codes:
+        if code.deviation not in codebook.deviations or code.polarity not in POLARITIES:
+            return f"version {codebook.version} of the codebook has no such quadruple. Reload the page."
+    return None
