@@ -1,4 +1,4 @@
-"""Make a shelf match a store. Each step is worked out from the two as they are, so any crash is made good by the next."""
+"""Make a shelf match a store. Each step is worked out afresh from the two, so the next run makes good any crash."""
 
 import secrets
 from collections.abc import Collection, Iterator

@@ -16,7 +16,7 @@ _SNAPSHOT = re.compile(r"snapshots/(\d{8}T\d{6}\.\d{6}Z)-([0-9a-f]+)-(\d+)-([0-9
 
 @dataclass(frozen=True, order=True)
 class Snapshot:
-    """`writer` tells apart copies of one installation, and `erasures` counts the erasures that it has been cleared of."""
+    """`writer` tells apart copies of one installation, and `erasures` counts the people it has been cleared of."""
 
     taken: datetime
     writer: str

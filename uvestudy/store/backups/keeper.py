@@ -1,4 +1,4 @@
-"""Keep the backup current while a server runs. Nothing that a participant does waits here for longer than they choose."""
+"""Keep the backup current while a server runs, without ever holding up an answer."""
 
 import logging
 import threading

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Restored:
-    """`added` counts the finished participants who came from their own records. `set_aside` is the replaced database."""
+    """`added` counts those who came from their own records. `set_aside` is the replaced database."""
 
     snapshot: Snapshot | None
     damaged: tuple[Snapshot, ...]

@@ -1,0 +1,78 @@
+"""Commands for whoever hosts the app: deploy and doctor."""
+
+from dataclasses import asdict, fields
+from typing import TYPE_CHECKING
+
+from uvestudy.cli.commands import Call, Commands
+
+if TYPE_CHECKING:
+    from uvestudy.hosting.deploy import Plan
+
+
+def register(commands: Commands) -> None:
+    commands.add("doctor", doctor)
+    option = commands.add("deploy", deploy).add_argument
+    option("space", metavar="OWNER/NAME", help="the Space")
+    option("--dry-run", action="store_true", help="show what would be sent, and send nothing")
+    option("--hardware", metavar="KIND", help="such as cpu-basic; a new Space gets zero-a10g (ZeroGPU)")
+    option("--bucket", metavar="OWNER/NAME", help="the private bucket for backups; by default the Space's name-backup")
+    option("--no-backup", dest="backup", action="store_false", help="make no bucket: for the demo, or with PostgreSQL")
+    option("--region", choices=("us", "eu"), help="where a new bucket keeps its data")
+    option("--share-token", action="store_true", help="give the Space your own token for the bucket")
+    option("--secret", dest="secrets", action="append", default=[], metavar="NAME", help="copy a variable as a secret")
+    option("--new-key", action="store_true", help="replace the researcher's sign-in link")
+    option("--measures", action="store_true", help="install the image measures' extra packages too")
+
+
+def doctor(call: Call) -> int:
+    """Check that the disk, database and backup would keep every answer."""
+    from uvestudy.hosting.doctor import examine
+
+    checks = examine(call.settings)
+    lines = [f"{check.state:<8}{check.name:<14}{check.detail}" for check in checks]
+    call.show([asdict(check) for check in checks], "\n".join(lines))
+    return int(any(check.state == "failed" for check in checks))
+
+
+def deploy(call: Call) -> None:
+    """Create or update a Hugging Face Space. It uploads code and no data."""
+    from uvestudy.hosting import deploy as deployment
+
+    wishes = deployment.Wishes(**{field.name: getattr(call.args, field.name) for field in fields(deployment.Wishes)})
+    plan = deployment.plan_deployment(wishes, call.settings)
+    if call.args.dry_run:
+        _show_plan(call, plan)
+        return
+    done = deployment.deploy(plan)
+    lines = [
+        f"{'Created' if done.created else 'Updated'} {wishes.space}. Once it is built, it answers at {done.url}",
+        *([f"Backups go to {done.backup}"] if done.backup else []),
+        f"Your sign-in link, shown only now: {done.sign_in}" if done.sign_in else "Your sign-in link is unchanged.",
+    ]
+    call.show(asdict(done), "\n".join([*lines, *done.warnings]))
+
+
+def _show_plan(call: Call, plan: "Plan") -> None:
+    readme, requirements = (plan.files[name].decode() for name in ("README.md", "requirements.txt"))
+    summary = {
+        "space": plan.wishes.space,
+        "url": plan.url,
+        "bucket": plan.bucket,
+        "variables": dict(plan.variables),
+        "secrets": plan.secret_names,
+        "files": list(plan.files),
+        "readme": readme,
+        "requirements": requirements.splitlines(),
+    }
+    size = sum(map(len, plan.files.values())) / 1e6
+    lines = [
+        f"Space       {plan.wishes.space}, public, at {plan.url}",
+        f"Hardware    {plan.wishes.hardware or 'zero-a10g if the Space is new'}",
+        f"Backups     {f'the private bucket {plan.bucket}, as UVESTUDY_BACKUP' if plan.bucket else 'none'}",
+        f"Variables   {', '.join(f'{name}={value}' for name, value in plan.variables.items()) or 'no others'}",
+        f"Secrets     {', '.join(plan.secret_names)}",
+        f"Files       README.md, app.py, requirements.txt and uvestudy/: {len(plan.files)} files, {size:.1f} MB, no data",
+        f"\nREADME.md\n{readme}\nrequirements.txt\n{requirements}",
+        "This was a dry run. Nothing was sent.",
+    ]
+    call.show(summary, "\n".join(lines))

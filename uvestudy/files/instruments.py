@@ -1,0 +1,99 @@
+"""The tables that the other instruments read, checked cell by cell."""
+
+import re
+from collections.abc import Sequence
+
+import pandas as pd
+
+from uvestudy.errors import Refusal
+from uvestudy.files.folders import ImageIndex
+from uvestudy.files.tables import Table
+
+ONE_GROUP = "all"
+
+
+def filled_frame(
+    table: Table, labels: Sequence[str] = (), numbers: Sequence[str] = (), may_be_empty: Sequence[str] = ()
+) -> pd.DataFrame:
+    """Those of the columns that the table has. `may_be_empty` are further numbers; any other empty cell is refused."""
+    labels, numbers, sparse = ([name for name in names if name in table] for names in (labels, numbers, may_be_empty))
+    frame = table.frame(labels, [*numbers, *sparse])
+    problems = [
+        f"{table.where(row)}: {column} is empty."
+        for column in [*labels, *numbers]
+        for row in frame.index[frame[column].isna()]
+    ]
+    if problems:
+        raise Refusal(f"{table.name} has empty cells. Fill them in, or remove their rows.", problems)
+    return frame
+
+
+def require_range(table: Table, frame: pd.DataFrame, columns: Sequence[str], low: float, high: float) -> None:
+    problems = [
+        f"{table.where(row)}: {column} is {frame.at[row, column]:g}."
+        for column in columns
+        if column in frame
+        for row in frame.index[(frame[column] < low) | (frame[column] > high)]
+    ]
+    if problems:
+        raise Refusal(f"{table.name} has values outside {low:g} to {high:g}. Put them on that scale.", problems)
+
+
+def require_once(table: Table, frame: pd.DataFrame, keys: Sequence[str]) -> None:
+    keys = [key for key in keys if key in frame]
+    problems = [
+        f"{table.where(row)}: {', '.join(f'{key} {frame.at[row, key]}' for key in keys)} again."
+        for row in frame.index[frame.duplicated(keys)]
+    ]
+    if problems:
+        raise Refusal(f"{table.name} has repeated rows. Keep one of each.", problems)
+
+
+def with_files(table: Table, frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
+    """The frame with each `image` spelt as the one of `names` that it means."""
+    index, found, problems = ImageIndex(names), [], []
+    for row, text in zip(frame.index, frame["image"], strict=True):
+        try:
+            found.append(index.find(text))
+        except Refusal as refusal:
+            problems.append(f"{table.where(row)}: {refusal.message}")
+    if problems:
+        raise Refusal(f"{table.name} names images that are not there.", problems)
+    return frame.assign(image=found)
+
+
+def with_levels(table: Table, frame: pd.DataFrame) -> pd.DataFrame:
+    """Add `level`, if the table has it, as a number. It may be written 3 or, as the paper does, L3."""
+    if "level" not in table:
+        return frame
+    levels, problems = [], []
+    for row, cell in zip(table.rows, table.texts("level"), strict=True):
+        try:
+            levels.append(table.number(re.sub(r"^l(evel)? *(?=\d)", "", cell, flags=re.I)))
+        except ValueError as error:
+            problems.append(f"{table.where(row)}: level is “{cell}”, {error}")
+    if problems:
+        raise Refusal(f"{table.name} has levels that are not numbers. Write 1 for the least strange.", problems)
+    return frame.assign(level=pd.Series(levels, frame.index, dtype=float))
+
+
+def realism_frame(table: Table, measures: Sequence[str]) -> pd.DataFrame:
+    frame = filled_frame(table, ["participant", "group"], ["set1", "set2"], measures)
+    return frame if "group" in frame else frame.assign(group=ONE_GROUP)
+
+
+def covariance_matrix(table: Table) -> pd.DataFrame:
+    """A square matrix whose first column names its rows. One triangle may be left empty."""
+    names = list(table.row_names) or table.texts(table.columns[0])
+    if absent := [name for name in names if name not in table]:
+        raise Refusal(
+            f"{table.name} is not a covariance matrix: its row “{absent[0]}” has no column of that name. "
+            "If each row is a case, leave --n out."
+        )
+    if len(set(names)) < len(names):
+        raise Refusal(f"{table.name} has two rows of one name. A covariance matrix has one for each variable.")
+    matrix = table.frame(numbers=names).set_axis(names)
+    matrix = matrix.fillna(matrix.T)
+    if matrix.isna().any(axis=None):
+        raise Refusal(f"{table.name} lacks the covariances of {matrix.isna().any().idxmax()}. Fill them in.")
+    return matrix

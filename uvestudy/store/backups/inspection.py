@@ -1,0 +1,55 @@
+"""Look at a backup without changing it."""
+
+import secrets
+from dataclasses import dataclass
+
+from uvestudy.store.backups import records
+from uvestudy.store.backups.backup import read_link, require_own
+from uvestudy.store.backups.contents import Contents, Snapshot
+from uvestudy.store.backups.shelves import Shelf
+from uvestudy.store.backups.snapshots import Damaged, unpacked
+from uvestudy.store.database import Store
+from uvestudy.store.erasures import erased_keys
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """How far a backup is behind its store. `sound` is the newest snapshot that opens, after `damaged` newer ones."""
+
+    sound: Snapshot | None
+    damaged: int
+    finished: int
+    unsaved_participants: int
+    unsaved_images: int
+    unerased_files: int
+
+
+def probe(shelf: Shelf) -> None:
+    """Refuse a place that cannot be written to. A token that may only read passes every other test."""
+    name = f"installation/probe-{secrets.token_hex(4)}"
+    shelf.put({name: b"probe\n"})
+    shelf.delete([name])
+
+
+def coverage(store: Store, shelf: Shelf) -> Coverage:
+    contents = Contents.of(shelf.names())
+    with store.read() as db:
+        require_own(shelf, contents, read_link(db))
+        finished, images, erased = records.finished_tokens(db), records.image_hashes(db), erased_keys(db)
+    sound = next((snapshot for snapshot in contents.snapshots if _opens(store, shelf, snapshot)), None)
+    return Coverage(
+        sound=sound,
+        damaged=contents.snapshots.index(sound) if sound else len(contents.snapshots),
+        finished=len(finished),
+        unsaved_participants=len(finished.keys() - contents.records),
+        unsaved_images=len(images - contents.images),
+        unerased_files=len(erased & contents.records) + sum(s.erasures < len(erased) for s in contents.snapshots),
+    )
+
+
+def _opens(store: Store, shelf: Shelf, snapshot: Snapshot) -> bool:
+    try:
+        with unpacked(shelf, snapshot, store.home):
+            return True
+    except Damaged:
+        return False
