@@ -1,0 +1,114 @@
+"""Three epochs of the SmolVLM recipe beside TRL's SFTTrainer, with the same settings and dtype; on CUDA if present.
+
+Each runs in a process of its own. The clock covers all from the training file to the saved adapter: loading the model,
+reading and encoding the images (ours starts with an empty cache), and training. Needs the `benchmarks` extra.
+"""
+
+import multiprocessing
+import resource
+import sys
+import tempfile
+import time
+from argparse import ArgumentParser
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import torch
+from datasets import Dataset, Image
+from peft import get_peft_model
+from trl import SFTConfig, SFTTrainer
+
+from train import command
+from train.lines import Line, read_lines
+from train.lora import lora_config
+from train.mathur2016 import joined_lines, write_lines
+from train.recipe import RECIPES, Recipe, read_recipe
+from train.record import finished_adapter
+from train.samples import recipe_processor
+from train.training import Run, load_base, train
+from train.variants import targets, training_query
+from uvestudy.engines.backbones import choose_device
+from uvestudy.engines.download import fetch
+
+
+def ours(recipe: Recipe, data: Path, output: Path) -> list[float]:
+    train(Run(recipe, output), read_lines(data))
+    return finished_adapter(output)[0].losses
+
+
+def trl(recipe: Recipe, rows: list[dict], output: Path) -> list[float]:
+    base, optimiser = load_base(recipe), recipe.optimiser
+    device_batch = min(recipe.speed.device_batch, recipe.batch)
+    config = SFTConfig(
+        output_dir=str(output),
+        num_train_epochs=recipe.epochs,
+        per_device_train_batch_size=device_batch,
+        gradient_accumulation_steps=recipe.batch // device_batch,
+        activation_checkpointing=recipe.speed.gradient_checkpointing,
+        learning_rate=optimiser.rate,
+        lr_scheduler_type="cosine",
+        warmup_steps=optimiser.warmup,
+        weight_decay=optimiser.weight_decay,
+        max_grad_norm=optimiser.max_gradient_norm,
+        seed=recipe.seed,
+        bf16=base.dtype == torch.bfloat16,
+        use_cpu=choose_device() == "cpu",
+        max_length=None,
+        completion_only_loss=True,
+        logging_steps=1,
+        save_strategy="no",
+        report_to="none",
+    )
+    trainer = SFTTrainer(
+        get_peft_model(base, lora_config(base, recipe.lora)),
+        args=config,
+        train_dataset=Dataset.from_list(rows).cast_column("image", Image(mode="RGB")),
+        processing_class=recipe_processor(fetch(recipe.backbone), recipe.image),
+    )
+    trainer.train()
+    trainer.save_model()
+    return [entry["loss"] for entry in trainer.state.log_history if "loss" in entry]
+
+
+def trl_rows(lines: list[Line], recipe: Recipe) -> list[dict]:
+    prompt = [{"role": "user", "content": training_query("full").prompt}]
+    return [
+        {"image": str(line.image), "prompt": prompt, "completion": [{"role": "assistant", "content": answer}]}
+        for line, answer in zip(lines, targets(lines, "full", recipe.seed), strict=True)
+    ]
+
+
+def timed(contender: Callable[..., list[float]], recipe: Recipe, data: object, output: Path) -> tuple[float, ...]:
+    """Seconds, peak bytes, and the first and last losses."""
+    start = time.perf_counter()
+    losses = contender(recipe, data, output)
+    seconds = time.perf_counter() - start
+    resident = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return seconds, torch.cuda.max_memory_allocated() if torch.cuda.is_available() else resident, losses[0], losses[-1]
+
+
+def main() -> None:
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("--faces", type=Path, default=Path("../shared/data/mathur2016"), metavar="DIR")
+    parser.add_argument("--samples", type=command.count, default=80 if torch.cuda.is_available() else 8)
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="change the recipe")
+    args = parser.parse_args()
+    recipe = read_recipe(RECIPES / "smolvlm-256m.toml", ["epochs=3", *args.set])
+    fetch(recipe.backbone)
+    results = {}
+    with tempfile.TemporaryDirectory() as folder:
+        data = write_lines(joined_lines(args.faces)[: args.samples], None, Path(folder, "lines.jsonl"))
+        for name, contender, given in (("TRL", trl, trl_rows(read_lines(data), recipe)), ("uvestudy", ours, data)):
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+                results[name] = fresh.submit(timed, contender, recipe, given, Path(folder, name)).result()
+        hardware = finished_adapter(Path(folder, "uvestudy"))[0].hardware
+    print(f"{args.samples} faces, {recipe.epochs} epochs, {hardware}, {torch.get_num_threads()} threads")
+    for name, (seconds, peak, first, last) in results.items():
+        print(f"{name:9} {seconds:7.1f} s  {peak / 1e9:5.2f} GB at the peak  loss {first:.2f} to {last:.2f}")
+    (theirs, their_peak, *_), (seconds, peak, *_) = results.values()
+    print(f"{theirs / seconds:.2f}× as fast, in {peak / their_peak:.2f}× the memory")
+
+
+if __name__ == "__main__":
+    command.run(main)

@@ -1,0 +1,63 @@
+"""Training lines for the 80 robot faces of Mathur and Reichling (2016), from their ratings and our rationales.
+
+The rationales, and the geometry, texture and hair scores in them, are model-labelled. No expert has reviewed them.
+"""
+
+import json
+import random
+from argparse import ArgumentParser
+from collections.abc import Sequence
+from pathlib import Path
+
+from train import command
+from train.whole_file import whole_file
+from uvestudy.errors import Refusal
+from uvestudy.files.options import TableOptions
+from uvestudy.files.ratings import read_rated_images
+
+RATIONALES = Path(__file__).parent / "data" / "mathur2016-rationales.jsonl"
+FOLDS = 5
+_SEED = 42
+_SCALES = TableOptions.parse(scales=["human_likeness=0:100", "affinity=-100:100"])
+
+
+def joined_lines(folder: Path) -> list[dict]:
+    """Each rationale with its image's path, its two ratings and its `fold`. Each fold spans human-likeness."""
+    rated = {face.name: face for face in read_rated_images(folder / "faces.csv", folder / "images", _SCALES).images}
+    lines = [json.loads(text) for text in RATIONALES.read_text(encoding="utf-8").splitlines()]
+    if missing := [line["image"] for line in lines if line["image"] not in rated]:
+        raise Refusal(f"{folder / 'faces.csv'} has no row for {', '.join(missing)}. Give the whole set of 80 faces.")
+    for line in lines:
+        face = rated[line["image"]]
+        line |= {"image": str(Path(face.file.path).resolve()), "review": "unreviewed"}
+        for part in ("human_likeness", "affinity"):
+            line[part]["score"] = face.means[part]
+    ranked, chance = sorted(lines, key=lambda line: line["human_likeness"]["score"]), random.Random(_SEED)
+    for start in range(0, len(ranked), FOLDS):
+        for line, fold in zip(ranked[start : start + FOLDS], chance.sample(range(FOLDS), FOLDS), strict=False):
+            line["fold"] = fold + 1
+    return lines
+
+
+def write_lines(lines: Sequence[dict], test_fold: int | None, path: Path) -> Path:
+    split = [line | {"split": "test" if line["fold"] == test_fold else "train"} for line in lines]
+    with whole_file(path) as draft:
+        draft.write_text("".join(json.dumps(line) + "\n" for line in split), encoding="utf-8")
+    return path
+
+
+def arguments() -> ArgumentParser:
+    parser = ArgumentParser(prog="python -m train.mathur2016", description=__doc__)
+    parser.add_argument("folder", type=Path, metavar="DIR", help="holds faces.csv and images/")
+    parser.add_argument("--output", type=Path, required=True, metavar="FILE", help="the training lines to write")
+    parser.add_argument("--test-fold", type=int, choices=range(FOLDS + 1), default=1, help="0 holds out no face (1)")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    args = arguments().parse_args(argv)
+    print(write_lines(joined_lines(args.folder), args.test_fold, args.output))
+
+
+if __name__ == "__main__":
+    command.run(main)
