@@ -28,15 +28,19 @@ def filled_frame(
     return frame
 
 
-def require_range(table: Table, frame: pd.DataFrame, columns: Sequence[str], low: float, high: float) -> None:
+def require_range(
+    table: Table, frame: pd.DataFrame, columns: Sequence[str], low: float, high: float, whole: bool = False
+) -> None:
     problems = [
-        f"{table.where(row)}: {column} is {frame.at[row, column]:g}."
+        f"{table.where(row)}: {column} is {value:g}."
         for column in columns
         if column in frame
-        for row in frame.index[(frame[column] < low) | (frame[column] > high)]
+        for row, value in zip(frame.index, frame[column], strict=True)
+        if value < low or value > high or (whole and value % 1 > 0)
     ]
     if problems:
-        raise Refusal(f"{table.name} has values outside {low:g} to {high:g}. Put them on that scale.", problems)
+        wanted = f"{'whole numbers' if whole else 'values'} from {low:g} to {high:g}"
+        raise Refusal(f"{table.name} needs {wanted} in these cells. Put them on that scale.", problems)
 
 
 def require_once(table: Table, frame: pd.DataFrame, keys: Sequence[str]) -> None:
@@ -78,7 +82,12 @@ def with_levels(table: Table, frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def realism_frame(table: Table, measures: Sequence[str]) -> pd.DataFrame:
-    frame = filled_frame(table, ["participant", "group"], ["set1", "set2"], measures)
+    """Choices or ratings. Only a table that names its images may have rows that are not blends."""
+    if "image" in table:
+        frame = filled_frame(table, ["participant", "group", "image"], may_be_empty=["set1", "set2", *measures])
+    else:
+        table.require(["set1", "set2"])
+        frame = filled_frame(table, ["participant", "group"], ["set1", "set2"], measures)
     return frame if "group" in frame else frame.assign(group=ONE_GROUP)
 
 

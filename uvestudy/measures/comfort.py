@@ -12,8 +12,7 @@ from uvestudy.files.images import load_image
 from uvestudy.measures.entropy import FEATURES, image_features, regions_of
 from uvestudy.measures.extra import optional
 
-VIDEO_SUFFIXES = frozenset({".avi", ".m4v", ".mkv", ".mov", ".mp4", ".webm"})
-_LONGEST_SIDE = 1024
+_VIDEO_SUFFIXES = frozenset({".avi", ".m4v", ".mkv", ".mov", ".mp4", ".webm"})
 
 
 @dataclass(frozen=True)
@@ -34,17 +33,12 @@ def clip_of(frames: Iterable[Image.Image], whole_image: bool = False) -> Clip:
     return Clip(found.reshape(-1, len(regions_of(whole_image)), len(FEATURES)), len(each))
 
 
-def frames_of(path: Path, every: int = 1) -> Iterator[Image.Image]:
-    """A picture as one frame, or each `every`th frame of a video."""
-    if every < 1:
-        raise Refusal(f"--every is {every}. Give 1 for every frame, 2 for every second frame, and so on.")
-    if path.suffix.lower() in VIDEO_SUFFIXES:
-        yield from _video_frames(path, every)
-    else:
-        yield load_image(path)
+def is_video(path: Path) -> bool:
+    return path.suffix.lower() in _VIDEO_SUFFIXES and not path.name.startswith(".")
 
 
-def _video_frames(path: Path, every: int) -> Iterator[Image.Image]:
+def video_frames(path: Path, every: int = 1) -> Iterator[Image.Image]:
+    """Each `every`th frame, as the image loader would give it."""
     if not path.is_file():
         raise Refusal(f"{path}: there is no such file. Check the path.")
     cv2 = optional("cv2")
@@ -54,9 +48,7 @@ def _video_frames(path: Path, every: int) -> Iterator[Image.Image]:
     try:
         while video.grab():
             if count % every == 0 and (pixels := video.retrieve()[1]) is not None:
-                frame = Image.fromarray(cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB))
-                frame.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE), Image.Resampling.LANCZOS)
-                yield frame
+                yield load_image(Image.fromarray(cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)), path.name)
             count += 1
     finally:
         video.release()

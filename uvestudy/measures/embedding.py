@@ -8,8 +8,8 @@ import numpy as np
 from PIL.Image import Image
 
 from uvestudy.errors import Refusal
+from uvestudy.measures import DEFAULT_NETWORK
 
-DEFAULT_NETWORK = "microsoft/resnet-50"
 _BATCH = 16
 
 

@@ -1,14 +1,14 @@
 """The comparisons that follow an analysis of variance: Holm within subjects, Tukey between them."""
 
 import itertools
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 from scipy import stats
-from statsmodels.stats.multitest import multipletests
 
 from uvestudy.errors import Refusal
+from uvestudy.stats.paired import holm, paired_t
 
 
 def holm_pairs(cells: pd.DataFrame, pairs: Iterable[tuple[Hashable, Hashable]] | None = None) -> pd.DataFrame:
@@ -17,19 +17,11 @@ def holm_pairs(cells: pd.DataFrame, pairs: Iterable[tuple[Hashable, Hashable]] |
     `difference` is a − b, and `d` that difference over its standard deviation. A pair whose differences do not
     vary has no test, and is not counted in Holm's correction.
     """
-    rows = []
-    for a, b in itertools.combinations(cells.columns, 2) if pairs is None else pairs:
-        differences = (cells[a] - cells[b]).dropna()
-        n, sd = len(differences), differences.std()
-        d = differences.mean() / sd if sd > 1e-12 else np.nan
-        t = d * np.sqrt(n)
-        p = 2 * stats.t.sf(abs(t), n - 1)
-        rows.append({"a": a, "b": b, "n": n, "difference": differences.mean(), "t": t, "df": n - 1, "d": d, "p": p})
-    tests = pd.DataFrame(rows).assign(p_holm=np.nan)
-    tested = tests["p"].notna()
-    if tested.any():
-        tests.loc[tested, "p_holm"] = multipletests(tests.loc[tested, "p"], method="holm")[1]
-    return tests
+    tests = pd.DataFrame(
+        {"a": a, "b": b, **vars(paired_t(cells[a] - cells[b]))}
+        for a, b in (itertools.combinations(cells.columns, 2) if pairs is None else pairs)
+    )
+    return tests.assign(df=tests["n"] - 1, p_holm=holm(tests["p"]))
 
 
 def tukey_pairs(scores: pd.Series, groups: pd.Series | pd.Index) -> pd.DataFrame:
@@ -45,9 +37,15 @@ def tukey_pairs(scores: pd.Series, groups: pd.Series | pd.Index) -> pd.DataFrame
             "a": a,
             "b": b,
             "difference": result.statistic[i, j],
-            "low": interval.low[i, j],
-            "high": interval.high[i, j],
+            "difference_low": interval.low[i, j],
+            "difference_high": interval.high[i, j],
             "p_tukey": result.pvalue[i, j],
         }
         for (i, a), (j, b) in itertools.combinations(enumerate(samples), 2)
     )
+
+
+def main_effect_pairs(cells: pd.DataFrame, within: Sequence[str], between: Sequence[str]) -> dict[str, pd.DataFrame]:
+    """For each factor of `condition_means`' table, its levels compared, averaged over the other within factors."""
+    pairs = {factor: holm_pairs(cells.T.groupby(level=factor).mean().T) for factor in within}
+    return pairs | {factor: tukey_pairs(cells.mean(axis=1), cells.index.get_level_values(factor)) for factor in between}

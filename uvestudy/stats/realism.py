@@ -45,10 +45,11 @@ def path_means(table: pd.DataFrame, measures: Sequence[str]) -> pd.DataFrame:
     return long.agg(mean="mean", se="sem", n="count").reset_index()
 
 
-def boundary_of(choices: pd.DataFrame, path: str) -> dict[str, float]:
+def boundary_of(choices: pd.DataFrame, path: str) -> pd.DataFrame:
     on_path = along_paths(choices).query("path == @path")
     boundary = fit_boundary(on_path["fraction"], on_path["real"])
-    return {"choices": len(on_path), **asdict(boundary), "position": boundary.position if boundary.gain else np.nan}
+    position = boundary.position if abs(boundary.gain) > 1e-9 else np.nan
+    return pd.DataFrame([{"choices": len(on_path), **asdict(boundary), "position": position}])
 
 
 def fraction_effect(table: pd.DataFrame, measure: str, path: str) -> pd.DataFrame:

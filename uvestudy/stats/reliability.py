@@ -12,8 +12,8 @@ class Reliability:
     """Cronbach's α with Feldt's 95% interval, from `n` complete cases of `items` items."""
 
     alpha: float
-    low: float
-    high: float
+    alpha_low: float
+    alpha_high: float
     n: int
     items: int
 

@@ -1,0 +1,119 @@
+"""`instruments` commands: the other instruments' images, and their measures on a study."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from uvestudy.cli.commands import Call, Commands
+from uvestudy.cli.measure import NETWORK_HELP
+from uvestudy.cli.table_options import add_table_options, table_options
+from uvestudy.measures import DEFAULT_NETWORK
+
+if TYPE_CHECKING:
+    from uvestudy.study.instruments.rankers import Ranker
+
+
+def register(commands: Commands) -> None:
+    entity = commands.add("instruments add-entity", add_entity)
+    entity.add_argument("entity", metavar="NAME")
+    for name in ("real", "modelled", "mask"):
+        entity.add_argument(name, type=Path, metavar=name.upper())
+    entity.add_argument("--group", default="all", metavar="NAME", help="such as humans, animals or objects")
+
+    sets = commands.add("instruments add-sets", add_sets)
+    sets.add_argument("table", type=Path, metavar="TABLE")
+    sets.add_argument("--images", type=Path, required=True, metavar="DIR", help="a folder or ZIP of the images")
+    add_table_options(sets)
+    for parser, default in ((entity, "realism"), (sets, "ranking")):
+        parser.add_argument("--collection", default=default, metavar="NAME", help=f"what blocks call it ({default})")
+        parser.add_argument("--replace", action="store_true", help="replace stored images of the same names")
+
+    ranked, fitted, embedded = (commands.add(f"instruments {run.__name__}", run) for run in (rank, comfort, embed))
+    for parser in (ranked, fitted, embedded):
+        parser.add_argument("study", metavar="STUDY")
+    ranked.add_argument("--heuristics", action="store_true", help="rank by the image heuristics instead of --model")
+    fitted.add_argument("--survey", action="store_true", help="fit to the study's comfort survey, not to the ratings")
+    fitted.add_argument("--whole-image", action="store_true", help="measure the whole image, and look for no face")
+    embedded.add_argument("--network", default=DEFAULT_NETWORK, metavar="NAME", help=NETWORK_HELP)
+
+
+def add_entity(call: Call) -> None:
+    """Add the 17 stimuli of an aligned photograph, its model, and a mask that is white on feature set 1."""
+    from uvestudy.files.images import load_image
+    from uvestudy.study.instruments.collections import add_entity
+
+    args = call.args
+    images = [load_image(path) for path in (args.real, args.modelled, args.mask)]
+    added = add_entity(
+        call.store, args.entity, *images, group=args.group, collection=args.collection, replace=args.replace
+    )
+    text = f"Added {len(added)} stimuli of {args.entity} to the collection {args.collection}."
+    call.show([{"image": stimulus.name, **stimulus.levels} for stimulus in added], text)
+
+
+def add_sets(call: Call) -> None:
+    """Add sets of images to rank. TABLE has image, set and perhaps level, the intended strangeness."""
+    from uvestudy.study.instruments.collections import import_sets
+
+    args = call.args
+    imported = import_sets(
+        call.store, args.table, [args.images], table_options(args), collection=args.collection, replace=args.replace
+    )
+    for note in imported.notes:
+        print(note, file=sys.stderr)
+    rows = [{"image": stimulus.name, "set": stimulus.category, **stimulus.levels} for stimulus in imported.stimuli]
+    call.show(rows, f"Added {len(rows)} images to the collection {args.collection}.")
+
+
+def rank(call: Call) -> int:
+    """Rank a study's sets with --model or by the heuristics, for the report to compare with people."""
+    from uvestudy.study.instruments.rankers import rank_sets, ranking_sets
+    from uvestudy.study.studies import get_study
+
+    study = get_study(call.store, call.args.study)
+    count = len(ranking_sets(call.store, study))
+    ranker = chosen_ranker(call)
+    failures = rank_sets(call.store, study, ranker)
+    ranked = count - len(failures)
+    text = "\n".join([f"{ranker.name} ranked {ranked} of {count} sets.", *failures])
+    call.show({"source": ranker.name, "ranked": ranked, "failures": failures}, text)
+    return int(bool(failures))
+
+
+def comfort(call: Call) -> None:
+    """Fit the Computed Comfort Score to the imported ratings, as a baseline in a study's report."""
+    from tqdm import tqdm
+
+    from uvestudy.report.instruments.comfort import validation_section
+    from uvestudy.report.plain import as_text
+    from uvestudy.study.baselines import fit_comfort
+    from uvestudy.study.studies import get_study
+
+    validation = fit_comfort(
+        call.store,
+        get_study(call.store, call.args.study),
+        "survey" if call.args.survey else "ratings",
+        call.args.whole_image,
+        lambda rated: tqdm(rated, unit="image", disable=None, leave=False),
+    )
+    section = validation_section(validation, "whole image" if call.args.whole_image else "face")
+    call.show({"models": validation.models.to_dict("records"), "not_found": validation.not_found}, as_text([section]))
+
+
+def embed(call: Call) -> None:
+    """Embed a study's ranked images, for the report's FID, KID and clusterings of their levels."""
+    from uvestudy.measures.embedding import FeatureNetwork
+    from uvestudy.study.instruments.embeddings import embed_levels, levelled_images
+    from uvestudy.study.studies import get_study
+
+    study = get_study(call.store, call.args.study)
+    count = len(levelled_images(call.store, study))
+    embed_levels(call.store, study, FeatureNetwork(call.args.network))
+    call.show({"network": call.args.network, "images": count}, f"Embedded {count} images with {call.args.network}.")
+
+
+def chosen_ranker(call: Call) -> "Ranker":
+    from uvestudy.engines.loading import load_engine
+    from uvestudy.study.instruments.rankers import engine_ranker, heuristic_ranker
+
+    return heuristic_ranker() if call.args.heuristics else engine_ranker(load_engine(None, call.settings))

@@ -1,0 +1,58 @@
+"""The report's sections for the other instruments, each present only when its data exist."""
+
+import pandas as pd
+
+from uvestudy.report.document import Section
+from uvestudy.report.instruments.comfort import survey_section, validation_section
+from uvestudy.report.instruments.embeddings import levels_section
+from uvestudy.report.instruments.ranking import ranking_section
+from uvestudy.report.instruments.realism import realism_sections
+from uvestudy.report.instruments.scales import scales_section
+from uvestudy.stats.ranks import PEOPLE
+from uvestudy.store.database import Store
+from uvestudy.study.baselines import comfort_fits
+from uvestudy.study.instruments.embeddings import embeddings_of
+from uvestudy.study.instruments.rankers import machine_ranks
+from uvestudy.study.instruments.responses import Responses, responses_of, sensitivity_of
+from uvestudy.study.studies import Study
+
+
+def sections(store: Store, study: Study) -> list[Section]:
+    responses = responses_of(store, study)
+    found = realism_sections(*_realism_tables(study, responses))
+    if len(responses.scales):
+        found.append(scales_section(responses.scales))
+    if len(responses.comfort):
+        found.append(survey_section(responses.comfort))
+    found += [validation_section(validation, name) for name, validation in comfort_fits(store, study).items()]
+    if len(responses.ranks):
+        found.append(ranking_section(responses.ranks, machine_ranks(store, study)))
+    for number, embedded in enumerate(embeddings_of(store, study), 1):
+        found.append(levels_section(embedded.network, embedded.levels, embedded.features, number))
+    return found
+
+
+def tables(store: Store, study: Study) -> dict[str, tuple[pd.DataFrame, str | None]]:
+    """The tidy tables behind those sections by file name, each with the command that reproduces its numbers."""
+    responses = responses_of(store, study)
+    choices, ratings = _realism_tables(study, responses)
+    given = [f"--{name} realism-{name}.csv" for name, rows in (("choices", choices), ("ratings", ratings)) if len(rows)]
+    command = f"stats realism {' '.join(given)}"
+    ranks = responses.ranks.assign(source=PEOPLE)
+    if len(ranks) and len(machines := machine_ranks(store, study)):
+        ranks = pd.concat([ranks, machines], ignore_index=True)
+    found = {
+        "realism-choices.csv": (choices, None if len(ratings) else command),
+        "realism-ratings.csv": (ratings, command),
+        "scales.csv": (responses.scales, "stats scales scales.csv"),
+        "comfort-survey.csv": (responses.comfort, "stats comfort comfort-survey.csv"),
+        "ranks.csv": (ranks, "stats ranks ranks.csv"),
+    }
+    return {name: (frame, command) for name, (frame, command) in found.items() if len(frame)}
+
+
+def _realism_tables(study: Study, responses: Responses) -> tuple[pd.DataFrame, pd.DataFrame]:
+    ratings, sensitivity = responses.indices, sensitivity_of(study, responses.scales)
+    if len(ratings) and len(sensitivity):
+        ratings = ratings.assign(sensitivity=ratings["participant"].map(sensitivity))
+    return responses.choices, ratings

@@ -1,0 +1,61 @@
+"""People's rankings, against the intended levels and against machines (Kishnani and Castro)."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from uvestudy.report.document import Block, Caution, Column, Paragraph, Section, Table
+from uvestudy.report.formats import counted
+from uvestudy.stats.ranks import average_ranks, concordance, level_agreement, ranker_agreement, ranker_summary
+
+_SET = Column("set", "Set", "group")
+_AGAINST = (Column("matches", "Same place", "percent"), Column("chance", "By chance", "percent"))
+
+
+def ranking_section(ranks: pd.DataFrame, machines: pd.DataFrame) -> Section:
+    """`ranks`: set, image, rank, and perhaps participant and level. `machines`: source, set, image, rank."""
+    if "level" in ranks and ranks["level"].isna().all():
+        ranks = ranks.drop(columns="level")
+    # Ties fall in the order of the rows, which must not be that in which the first participant ranked them.
+    if "participant" in ranks:
+        ranks = ranks.sort_values(["set", "image"], kind="stable")
+    return Section("Ranking by strangeness", list(_blocks(ranks, average_ranks(ranks), machines)))
+
+
+def _blocks(ranks: pd.DataFrame, averages: pd.DataFrame, machines: pd.DataFrame) -> Iterator[Block]:
+    each = "participant" in ranks
+    who = counted(ranks["participant"].nunique(), "participant") if each else "People"
+    yield Paragraph(f"{who} ranked {counted(averages['set'].nunique(), 'set')}. Rank 1 is the least strange.")
+    columns = [_SET, Column("place", "Place", "count"), Column("image", "Image", "text")]
+    columns += [Column("level", "Intended level", "text")] if "level" in averages else []
+    columns += [Column("average_rank", "Average rank")]
+    columns += [Column("sd", "SD"), Column("n", "n", "count")] if each else []
+    yield Table("average-ranks", "Average ranks", _worded(averages), columns)
+    if tied := list(averages.loc[averages["tied"], "image"]):
+        order = "their names" if each else "the table's rows"
+        yield Caution(f"Some images tie on average rank ({', '.join(tied)}). Their places follow the order of {order}.")
+    if each:
+        columns = [_SET, Column("participants", "n", "count"), Column("w", "Kendall's W", "unit", "undefined")]
+        columns += [Column("chi2", "χ²"), Column("df", "df", "count"), Column("p", "p", "p")]
+        yield Table("rank-concordance", "Agreement among participants", concordance(ranks), columns)
+    if "level" in averages and len(levels := level_agreement(averages)):
+        columns = [Column("level", "Level", "text"), Column("images", "Images", "count")]
+        columns += [Column("agreeing", "In the intended place", "count"), Column("agreement", "Agreement", "percent")]
+        yield Table("level-agreement", "Agreement with the intended levels", _worded(levels), columns)
+    if len(machines):
+        by_set = ranker_agreement(averages, machines)
+        source, spearman = Column("source", "Ranked by", "group"), Column("spearman", "Spearman's ρ", "unit")
+        yield Table(
+            "rankers",
+            "Machines against people, averaged over sets",
+            ranker_summary(by_set),
+            [source, Column("sets", "Sets", "count"), Column("failed", "Unranked", "count"), *_AGAINST, spearman],
+            "“Same place” is the share of images that hold the place which people gave them on average.",
+        )
+        yield Table(
+            "rankers-by-set", "Machines against people in each set", by_set, [source, _SET, *_AGAINST, spearman]
+        )
+
+
+def _worded(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.assign(level=frame["level"].map("{:g}".format, na_action="ignore")) if "level" in frame else frame

@@ -1,0 +1,97 @@
+"""Adding the images that the realism and ranking blocks show."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+from PIL.Image import Image
+
+from uvestudy.errors import Refusal
+from uvestudy.files.folders import ImageFile, image_files
+from uvestudy.files.instruments import ONE_GROUP, filled_frame, require_once, with_files, with_levels
+from uvestudy.files.options import NO_OPTIONS, TableOptions
+from uvestudy.files.tables import read_table
+from uvestudy.measures.inconsistency import realism_inconsistency
+from uvestudy.measures.realism import realism_stimuli
+from uvestudy.store.database import Store
+from uvestudy.study.importing import Imported
+from uvestudy.study.stimuli import NewStimulus, Stimulus, add_stimuli
+from uvestudy.study.tasks.ranking import MOST_IN_A_SET
+
+_NAME = re.compile(r"\w([\w .-]{0,62}\w)?")
+
+
+def checked_name(name: str, what: str) -> str:
+    if not _NAME.fullmatch(name.strip()):
+        raise Refusal(f"“{name}” cannot name {what}. Use up to 64 letters, digits, spaces, hyphens and dots.")
+    return name.strip()
+
+
+def add_entity(
+    store: Store,
+    entity: str,
+    real: Image,
+    modelled: Image,
+    mask: Image,
+    *,
+    group: str = ONE_GROUP,
+    collection: str = "realism",
+    replace: bool = False,
+) -> list[Stimulus]:
+    """Add one entity's 17 stimuli, each with its fractions of real and its inconsistency."""
+    entity, group = checked_name(entity, "an entity"), checked_name(group, "a group")
+    new = [
+        NewStimulus(
+            blend.file_name(entity),
+            blend.image,
+            category=group,
+            levels={"set1": blend.set1, "set2": blend.set2, "inconsistency": realism_inconsistency(blend.image, real)},
+        )
+        for blend in realism_stimuli(real, modelled, mask)
+    ]
+    return add_stimuli(store, new, collection=checked_name(collection, "a collection"), replace=replace)
+
+
+def entity_of(stimulus: Stimulus) -> str:
+    """The character that a stimulus shows. Only the blends of one pair are known to share one."""
+    return stimulus.name.rpartition("_")[0] if "set1" in stimulus.levels else stimulus.name
+
+
+def read_sets(
+    path: Path, sources: Sequence[Path], options: TableOptions = NO_OPTIONS
+) -> tuple[pd.DataFrame, dict[str, ImageFile], Sequence[str]]:
+    """Rows of image, set and perhaps level; the files by those names; and the reader's notes."""
+    table = read_table(path, ["image", "set"], ["level"], options)
+    files = {file.relative: file for file in image_files(*sources)}
+    sets = with_files(table, with_levels(table, filled_frame(table, ["image", "set"])), list(files))
+    require_once(table, sets, ["image"])
+    sizes = sets.groupby("set", sort=False).size()
+    if problems := [f"Set {name} has {size}." for name, size in sizes.items() if not 2 <= size <= MOST_IN_A_SET]:
+        raise Refusal(f"{table.name}: a set needs 2 to {MOST_IN_A_SET} images.", problems)
+    return sets, files, table.notes
+
+
+def import_sets(
+    store: Store,
+    table: Path,
+    images: Sequence[Path],
+    options: TableOptions = NO_OPTIONS,
+    *,
+    collection: str = "ranking",
+    replace: bool = False,
+) -> Imported:
+    """Add sets to rank, all or nothing. `level` is the intended strangeness, the lowest for real photographs."""
+    sets, files, notes = read_sets(table, images, options)
+    new = (
+        NewStimulus(
+            row["image"],
+            files[row["image"]].load(),
+            category=row["set"],
+            levels={} if pd.isna(row.get("level")) else {"level": row["level"]},
+        )
+        for row in sets.to_dict("records")
+    )
+    return Imported(
+        add_stimuli(store, new, collection=checked_name(collection, "a collection"), replace=replace), notes
+    )
