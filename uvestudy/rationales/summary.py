@@ -108,9 +108,10 @@ def _meets(point: str) -> Callable[[Vote], bool]:
 
 def _kappa(panels: Sequence[Sequence[Vote]], verdict: Callable[[Vote], bool]) -> Coefficient:
     """Fleiss' κ does not ask who gave which vote, but needs panels of one size: it takes the commonest."""
-    if not panels:
+    sizes = Counter(len(panel) for panel in panels if len(panel) > 1)
+    if not sizes:
         return Coefficient(math.nan, math.nan, math.nan, 0)
-    ((size, _),) = Counter(map(len, panels)).most_common(1)
+    ((size, _),) = sizes.most_common(1)
     return fleiss_kappa(
         pd.DataFrame([[str(verdict(vote)) for vote in panel] for panel in panels if len(panel) == size])
     )

@@ -12,13 +12,10 @@ FOLDER = Path(__file__).parent
 
 @dataclass(frozen=True)
 class PracticeFace:
-    """`cues` are things that a viewer might say of the face, written by a model for scripted participants."""
-
     key: str
     caption: str
     category: str
     ratings: dict[str, float]
-    cues: tuple[str, ...]
 
     @property
     def path(self) -> Path:
@@ -30,12 +27,6 @@ def practice_faces() -> tuple[PracticeFace, ...]:
     """From machine to nearly human."""
     faces = tomllib.loads((FOLDER / "faces.toml").read_text(encoding="utf-8"))
     return tuple(
-        PracticeFace(
-            key,
-            face["caption"],
-            face["category"],
-            dict(zip(SCORED_PARTS, face["ratings"], strict=True)),
-            tuple(face["cues"]),
-        )
+        PracticeFace(key, face["caption"], face["category"], dict(zip(SCORED_PARTS, face["ratings"], strict=True)))
         for key, face in faces.items()
     )

@@ -1,0 +1,74 @@
+"""Adding and removing the practice study, and the ways into each of its roles."""
+
+import itertools
+import threading
+
+from uvestudy.errors import Refusal
+from uvestudy.files.images import load_image
+from uvestudy.practice import cues
+from uvestudy.practice.faces import practice_faces
+from uvestudy.practice.rationales import add_rationales
+from uvestudy.store import events
+from uvestudy.store.database import Store
+from uvestudy.study import staff
+from uvestudy.study.blocks import Block
+from uvestudy.study.creation import create_study
+from uvestudy.study.sampling import Sampling
+from uvestudy.study.stimuli import NewStimulus, add_stimuli, list_stimuli, remove_stimuli
+from uvestudy.study.studies import Study, delete_study, list_studies, set_state
+
+VISITORS = {"coder": "Practice coder", "expert": "Practice expert"}
+_FACES_EACH = 6
+_READY = "practice ready"
+_changing = threading.RLock()
+
+
+def practice_study(store: Store) -> Study | None:
+    """The practice study, if it was added to the end."""
+    studies = [study for study in list_studies(store) if study.practice]
+    with store.read() as db:
+        return next((study for study in studies if events.of_study(db, study.id, _READY)), None)
+
+
+def add_practice(store: Store) -> Study:
+    """An open study of drawn faces, with work waiting for each role. If it is there already, it is left as it is."""
+    with _changing:
+        if existing := practice_study(store):
+            return existing
+        remove_practice(store)  # What an interrupted attempt left behind.
+        faces = (NewStimulus(f.path.name, load_image(f.path), f.ratings, f.category) for f in practice_faces())
+        add_stimuli(store, faces, practice=True)
+        blocks = [Block("cues", {"images_each": _FACES_EACH})]
+        study = create_study(store, _free_name(store), Sampling(per_cell=2), seed=1, blocks=blocks, practice=True)
+        visitors = {role: staff.invite(store, name, role, study.id)[0] for role, name in VISITORS.items()}
+        cues.describe(store, study)
+        cues.code(store, study, visitors["coder"])
+        add_rationales(store, study)
+        study = set_state(store, study, "open", cues.ACTOR)
+        with store.write() as db:
+            events.record(db, _READY, study_id=study.id)
+        return study
+
+
+def remove_practice(store: Store) -> bool:
+    """Erase it with its faces, answers, codes, rationales and links. Gives whether there was anything to erase."""
+    with _changing:
+        studies = [study for study in list_studies(store) if study.practice]
+        for study in studies:
+            delete_study(store, study)
+        faces = list_stimuli(store, collection=None, practice=True)
+        remove_stimuli(store, faces)
+        return bool(studies or faces)
+
+
+def visitor_path(store: Store, role: str) -> str:
+    """A new sign-in path for the practice coder or expert. It reaches nothing but the practice study."""
+    if role not in VISITORS or practice_study(store) is None:
+        raise Refusal("There is no practice study with that role. Add it on the Start tab.")
+    return staff.sign_in_path(staff.renew(store, staff.find_member(store, VISITORS[role], role)))
+
+
+def _free_name(store: Store) -> str:
+    taken = {study.name for study in list_studies(store)}
+    names = itertools.chain(["practice"], (f"practice-{number}" for number in itertools.count(2)))
+    return next(name for name in names if name not in taken)
