@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, case, delete, insert, or_, select, update
 
 from uvestudy.store.database import Db
+from uvestudy.store.erasures import note_erased
 from uvestudy.store.schema.core import exclusions, participants, recruits
 
 
@@ -85,6 +86,7 @@ def change(db: Db, participant_id: int, **values: Any) -> None:
 
 
 def remove(db: Db, ids: Collection[int]) -> None:
+    note_erased(db, db.scalars(select(participants.c.token).where(participants.c.id.in_(ids))).all())
     db.execute(delete(participants).where(participants.c.id.in_(ids)))
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlalchemy import delete, insert, select, update
 
+from uvestudy.store import participants
 from uvestudy.store.database import Db
 from uvestudy.store.schema.core import samples, stimuli, studies
 from uvestudy.store.stimuli import Stimulus
@@ -55,6 +56,7 @@ def change(db: Db, study_id: int, **values: Any) -> None:
 
 
 def remove(db: Db, study_id: int) -> None:
+    participants.remove(db, [person.id for person in participants.of_study(db, study_id)])
     db.execute(delete(studies).where(studies.c.id == study_id))
 
 

@@ -38,6 +38,13 @@ class TurnedAway(Refusal):
         self.study = study
 
 
+class UnknownParticipant(Refusal):
+    """The token was never stored, or its owner has been erased."""
+
+    def __init__(self) -> None:
+        super().__init__("There is no such participant; they may have withdrawn.")
+
+
 @dataclass(frozen=True)
 class Arrival:
     """The parameters of a link, and the token that the browser holds or has just made."""
@@ -128,11 +135,12 @@ def enrol(db: Db, study: Study, kind: str, token: str, recruiter_id: str | None 
 def require_participant(db: Db, token: str) -> Participant:
     if participant := rows.by_token(db, token) if TOKEN.fullmatch(token) else None:
         return participant
-    raise UnknownParticipant("There is no such participant; they may have withdrawn.")
+    raise UnknownParticipant
 
 
-class UnknownParticipant(Refusal):
-    """The token was never stored, or its owner has been erased."""
+def participant_of(store: Store, token: str) -> Participant:
+    with store.read() as db:
+        return require_participant(db, token)
 
 
 def run_of(db: Db, participant: Participant) -> Run:

@@ -7,7 +7,7 @@ from uvestudy.store import answers as answer_rows
 from uvestudy.store.database import Store
 from uvestudy.store.participants import Participant
 from uvestudy.study.answers import Submission, checked_answer
-from uvestudy.study.runs import enrol, finish, require_participant, run_of
+from uvestudy.study.runs import enrol, finish, participant_of, run_of
 from uvestudy.study.studies import Study
 from uvestudy.study.tasks.base import Response, Trial
 
@@ -29,5 +29,4 @@ def play(
     with store.write() as db:
         answer_rows.add(db, rows)
     finish(store, token)
-    with store.read() as db:
-        return require_participant(db, token)
+    return participant_of(store, token)

@@ -116,7 +116,7 @@ class Task(ABC):
         return self.response.model_validate(response).model_dump()
 
     def settles(self, trial: Trial, response: Response, attempt: int) -> bool:
-        """False sends the trial to the end of its block for another attempt. Attempts count from 0."""
+        """False puts the trial back, at a random later place in its block. Attempts count from 0."""
         return True
 
     def passed(self, trial: Trial, response: Response) -> bool | None:

@@ -1,0 +1,71 @@
+"""Saving answers as fast as they come.
+
+A commit waits for the disk, so all answers that arrive during one commit share the next. None is acknowledged
+before its commit has ended.
+"""
+
+import asyncio
+from collections import OrderedDict
+from collections.abc import Sequence
+
+from uvestudy.store import answers as rows
+from uvestudy.store import participants
+from uvestudy.store.answers import AnswerRow
+from uvestudy.store.database import Store
+from uvestudy.study.answers import Submission, checked_answer
+from uvestudy.study.blocks import Plan
+from uvestudy.study.runs import UnknownParticipant, require_participant
+
+_PLANS_KEPT = 1000
+
+
+class Intake:
+    """For use from one event loop."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._plans: OrderedDict[str, tuple[int, Plan]] = OrderedDict()
+        self._waiting: list[tuple[AnswerRow, asyncio.Future[bool]]] = []
+        self._writer: asyncio.Task[None] | None = None
+
+    async def save(self, token: str, sent: Submission) -> None:
+        """Store an answer, unless that attempt at that trial is stored already."""
+        row = checked_answer(*await self._plan(token), sent)
+        stored = asyncio.get_running_loop().create_future()
+        self._waiting.append((row, stored))
+        if self._writer is None or self._writer.done():
+            self._writer = asyncio.create_task(self._write_all())
+        if not await stored:
+            self._plans.pop(token, None)
+            raise UnknownParticipant
+
+    async def _plan(self, token: str) -> tuple[int, Plan]:
+        # A plan never changes, so a copy cannot go stale; an erasure is noticed at the write.
+        found = self._plans.pop(token, None) or await asyncio.to_thread(self._read_plan, token)
+        self._plans[token] = found
+        if len(self._plans) > _PLANS_KEPT:
+            self._plans.popitem(last=False)
+        return found
+
+    def _read_plan(self, token: str) -> tuple[int, Plan]:
+        with self._store.read() as db:
+            participant_id = require_participant(db, token).id
+            return participant_id, Plan.from_json(participants.plan(db, participant_id))
+
+    async def _write_all(self) -> None:
+        while self._waiting:
+            batch, self._waiting = self._waiting, []
+            try:
+                present = await asyncio.to_thread(self._write, [row for row, _ in batch])
+            except Exception as error:
+                for _, stored in batch:
+                    if not stored.cancelled():
+                        stored.set_exception(error)
+            else:
+                for row, stored in batch:
+                    if not stored.cancelled():
+                        stored.set_result(row.participant_id in present)
+
+    def _write(self, batch: Sequence[AnswerRow]) -> set[int]:
+        with self._store.write() as db:
+            return rows.add(db, batch)

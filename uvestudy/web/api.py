@@ -1,0 +1,38 @@
+"""JSON routes as an app of their own, on which every refusal is `{"error": words}`."""
+
+from fastapi import APIRouter, FastAPI, HTTPException, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+
+from uvestudy.errors import Refusal
+from uvestudy.store.database import Unavailable
+from uvestudy.web.limits import BodyLimit
+
+
+def json_app(router: APIRouter, max_bytes: int) -> FastAPI:
+    app = FastAPI(openapi_url=None, routes=list(router.routes))
+    app.add_middleware(BodyLimit, limit=max_bytes)
+
+    @app.exception_handler(Refusal)
+    async def refused(_: Request, refusal: Refusal) -> JSONResponse:
+        return JSONResponse({"error": _sendable(str(refusal))}, 422)
+
+    @app.exception_handler(Unavailable)
+    async def unavailable(*_: object) -> JSONResponse:
+        return JSONResponse({"error": "The database cannot be written just now. Try again."}, 503, {"Retry-After": "2"})
+
+    @app.exception_handler(HTTPException)
+    async def failed(_: Request, error: HTTPException) -> JSONResponse:
+        return JSONResponse({"error": error.detail}, error.status_code, error.headers)
+
+    @app.exception_handler(RequestValidationError)
+    async def malformed(_: Request, error: RequestValidationError) -> JSONResponse:
+        problems = (f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors())
+        return JSONResponse({"error": _sendable("; ".join(problems))}, 422)
+
+    return app
+
+
+def _sendable(message: str) -> str:
+    """A message may quote a request, and JSON admits half a surrogate pair, which UTF-8 does not."""
+    return message.encode(errors="replace").decode()

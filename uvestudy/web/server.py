@@ -1,0 +1,161 @@
+"""One process on one port: the demo, with every other page and route mounted in it."""
+
+import importlib
+import os
+import signal
+import threading
+import traceback
+from contextlib import ExitStack
+from typing import Any
+
+import gradio as gr
+from fastapi import APIRouter, FastAPI, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from uvestudy.engines.host import ModelHost
+from uvestudy.errors import Refusal
+from uvestudy.settings import Settings
+from uvestudy.store.backups.keeper import Keeper
+from uvestudy.store.backups.restore import restore_if_needed
+from uvestudy.store.database import open_store
+from uvestudy.study import staff
+from uvestudy.web import limits, study
+from uvestudy.web.access import Guard, sign_in_routes
+from uvestudy.web.api import json_app
+from uvestudy.web.public import public_routes
+from uvestudy.web.script import STATIC, STATIC_URL
+from uvestudy.web.site import Site
+from uvestudy.web.theme import look
+
+_QUIET: dict[str, Any] = {
+    "ssr_mode": False,
+    "run_history": False,
+    "enable_monitoring": False,
+    "show_error": False,
+    "mcp_server": False,
+    "pwa": False,
+}
+# Set outright, because ZeroGPU's default of one refuses nearly everybody.
+_QUEUE_SIZE = 200
+
+
+class _Pending:
+    def page(self, site: Site) -> gr.Blocks:
+        with gr.Blocks() as blocks:
+            gr.Markdown("Not built yet")
+        return blocks
+
+    def routes(self, site: Site) -> APIRouter:
+        return APIRouter()
+
+
+def _load(name: str) -> Any:
+    try:
+        module = importlib.import_module(f"uvestudy.web.{name}")
+        return module if hasattr(module, "page") else _Pending()
+    except ModuleNotFoundError:
+        return _Pending()
+    except Exception:
+        traceback.print_exc(limit=-1)
+        return _Pending()
+
+
+admin, code, review, demo = map(_load, ("admin", "code", "review", "demo"))
+
+
+def mounted_app(site: Site) -> FastAPI:
+    """Everything but the demo."""
+    app = FastAPI(openapi_url=None)
+    app.mount("/api/study", json_app(study.routes(site), limits.PARTICIPANT_REQUEST_BYTES))
+    app.router.routes += [*public_routes(site).routes, *sign_in_routes(site).routes]
+    app.mount("/api/demo", json_app(demo.routes(site), limits.PARTICIPANT_REQUEST_BYTES))
+    app.mount(STATIC_URL, _FreshFiles(directory=STATIC))
+    mount = _mount_page(app, "/study", study.page(), look())
+    mount.app = study.Sealed(mount.app)
+    for role, area in (("researcher", admin), ("coder", code), ("expert", review)):
+        path = staff.PAGES[role]
+        page = area.page(site).queue(max_size=_QUEUE_SIZE, default_concurrency_limit=8)
+        mount = _mount_page(app, path, page, look(*getattr(area, "STYLESHEETS", ())))
+        mount.app = Guard(mount.app, site, role)
+        app.mount(f"/api{path}", Guard(json_app(area.routes(site), limits.STAFF_REQUEST_BYTES), site, role))
+    return app
+
+
+def serve(settings: Settings, host: str | None = None, port: int | None = None) -> None:
+    """Run until interrupted. It starts through `Blocks.launch()`, the only way in which ZeroGPU finds the app."""
+    os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
+    with ExitStack() as running:
+        restore_if_needed(settings)
+        store = open_store(settings)
+        running.callback(store.close)
+        if host_key := os.environ.get("UVESTUDY_RESEARCHER_KEY", "").strip():
+            staff.admit_host(store, host_key)
+        site = Site(settings, store, ModelHost(settings), Keeper(store, settings))
+        for service in (site.keeper, site.host):
+            service.start()
+            running.callback(service.stop)
+        public = demo.page(site)
+        url = _launch(public, mounted_app(site), host, port)
+        running.callback(public.close, verbose=False)
+        stopped = threading.Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: stopped.set())
+        _announce(site, settings.public_url or url)
+        while not stopped.wait(1):
+            pass
+
+
+def _launch(public: gr.Blocks, app: FastAPI, host: str | None, port: int | None) -> str:
+    try:
+        _, url, _ = public.queue(max_size=_QUEUE_SIZE).launch(
+            server_name=host,
+            server_port=port,
+            app_kwargs={"routes": app.routes, "lifespan": app.router.lifespan_context},
+            prevent_thread_lock=True,
+            quiet=True,
+            max_file_size=limits.PUBLIC_UPLOAD,
+            footer_links=["api"],
+            **look(*getattr(demo, "STYLESHEETS", ())),
+            **_QUIET,
+        )
+    except OSError:
+        where = f"{host or 'this machine'}, port {port or os.environ.get('GRADIO_SERVER_PORT', 7860)}"
+        raise Refusal(
+            f"The server cannot listen on {where}. Another may be there; give --port another number."
+        ) from None
+    return str(url).rstrip("/")
+
+
+def _announce(site: Site, url: str) -> None:
+    if key := staff.first_researcher(site.store):
+        print(f"Sign in as the researcher, and keep this link to yourself:\n  {url}{staff.sign_in_path(key)}")
+    print(f"uvestudy is running at {url}, with its data in {site.store.home}", flush=True)
+
+
+def _mount_page(app: FastAPI, path: str, page: gr.Blocks, appearance: dict[str, Any]) -> Mount:
+    app.router.routes.append(Route(path, _WithSlash(app.router)))
+    gr.mount_gradio_app(app, page, path, footer_links=[], max_file_size=limits.STAFF_UPLOAD, **appearance, **_QUIET)
+    mount = app.routes[-1]
+    assert isinstance(mount, Mount)
+    return mount
+
+
+class _WithSlash:
+    """Serves /study as /study/, since Gradio's catch-all route would otherwise answer for it."""
+
+    def __init__(self, router: ASGIApp) -> None:
+        self.router = router
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self.router({**scope, "path": scope["path"] + "/"}, receive, send)
+
+
+class _FreshFiles(StaticFiles):
+    """Browsers check back for each script, so that an upgrade never mixes old modules with new."""
+
+    def file_response(self, *args: Any, **kwargs: Any) -> Response:
+        response = super().file_response(*args, **kwargs)
+        response.headers["Cache-Control"] = "no-cache"
+        return response

@@ -1,0 +1,31 @@
+"""What every page and route is given."""
+
+from dataclasses import dataclass
+
+from fastapi import Request
+
+from uvestudy.engines.host import ModelHost
+from uvestudy.settings import Settings
+from uvestudy.store.backups.keeper import Keeper
+from uvestudy.store.database import Store
+
+
+@dataclass(frozen=True)
+class Site:
+    settings: Settings
+    store: Store
+    host: ModelHost
+    keeper: Keeper
+
+    def base_url(self, request: Request) -> str:
+        """The address at which others reach this server. Takes a `gr.Request` too."""
+        return self.settings.public_url or f"{scheme_of(request)}://{host_of(request)}"
+
+
+def scheme_of(request: Request) -> str:
+    """As the visitor sees it, in front of any proxy."""
+    return str(request.headers.get("x-forwarded-proto", request.url.scheme)).split(",")[0].strip()
+
+
+def host_of(request: Request) -> str:
+    return str(request.headers.get("x-forwarded-host", request.headers.get("host", ""))).split(",")[0].strip()

@@ -1,0 +1,106 @@
+// The parts from which a task's script builds a page of questions.
+
+import { el } from "../site/dom.js";
+
+// A submission this soon after the page appeared, with nothing entered, is the echo of the one before.
+const ECHO_MS = 500;
+let ids = 0;
+
+/** A line of text. It grows with what is typed, so that a long answer stays readable on a phone. */
+export function textField(name, label, attributes = {}) {
+  const input = el("textarea", { name, rows: 1, dir: "auto", autocomplete: "off", enterkeyhint: "next", ...attributes });
+  return el("label", { class: "field" }, el("span", {}, label), input);
+}
+
+/** Radio buttons, none chosen. Each option is {value, label}, with `spoken` if a screen reader needs more. */
+export function choices(name, question, options, kind = "choices") {
+  const buttons = options.map(({ value, label, spoken }) =>
+    el("label", {}, el("input", { type: "radio", name, value, "aria-label": spoken }), el("span", {}, String(label))));
+  return el("fieldset", { class: kind }, el("legend", {}, question), el("div", { class: "options" }, buttons));
+}
+
+export function scale(name, question, low, high, [left, right]) {
+  const options = Array.from({ length: high - low + 1 }, (_, index) => ({ value: low + index, label: low + index }));
+  options[0].spoken = `${low}, ${left}`;
+  options.at(-1).spoken = `${high}, ${right}`;
+  const field = choices(name, question, options, "scale");
+  field.append(el("div", { class: "ends", "aria-hidden": "true" }, el("span", {}, left), el("span", {}, right)));
+  return field;
+}
+
+/**
+ * Shows the trial's images beside the fields, keeps a draft, and resolves to the fields' values by name.
+ * `fault(values)` gives [name, message] for the first thing still wrong, or nothing.
+ */
+export function ask(trial, fields, fault) {
+  const error = el("p", { class: "error", role: "alert", id: `error-${++ids}` });
+  const next = el("button", { class: "main" }, trial.say("next"));
+  const form = el("form", { novalidate: true }, fields, error, el("div", { class: "actions" }, next));
+  const values = () => Object.fromEntries(new FormData(form));
+  const controls = (name) => [...form.elements].filter((control) => control.name && (!name || control.name === name));
+  const shownAt = performance.now();
+  let touched = false;
+
+  trial.stage.classList.toggle("with-image", trial.images.length > 0);
+  trial.stage.append(...(trial.images.length ? [el("div", { class: "picture" }, trial.images)] : []), form);
+  for (const control of controls()) restore(control, trial.draft?.[control.name]);
+  form.addEventListener("input", ({ target }) => {
+    touched = true;
+    error.textContent = "";
+    for (const control of controls()) control.removeAttribute("aria-invalid");
+    fit(target);
+    trial.keep(values());
+  });
+  form.addEventListener("keydown", (event) => steer(event, form, controls()));
+  // On a phone the keyboard would cover the face before it has been seen.
+  if (matchMedia("(pointer: fine)").matches) controls()[0]?.focus({ preventScroll: true });
+
+  return new Promise((resolve) => form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    if (!touched && !trial.draft && performance.now() - shownAt < ECHO_MS) return;
+    const long = Object.entries(values()).find(([, value]) => value.length > trial.limits.text);
+    const [name, message] = long ? [long[0], trial.say("too_long", { limit: trial.limits.text })] : (fault(values()) ?? []);
+    if (name === undefined) return resolve(values());
+    const [control] = controls(name);
+    error.textContent = message;
+    control.closest(".field, fieldset").after(error);
+    control.setAttribute("aria-describedby", error.id);
+    if (control.type !== "radio") control.setAttribute("aria-invalid", "true");
+    control.focus();
+  }));
+}
+
+function restore(control, value) {
+  if (value === undefined) return;
+  if (control.type === "radio") control.checked = control.value === value;
+  else control.value = value;
+  fit(control);
+}
+
+function fit(control) {
+  if (control.type !== "textarea") return;
+  control.style.height = "auto";
+  control.style.height = `${control.scrollHeight + 2}px`;
+}
+
+/** Enter moves to the next box, and goes on from an empty or last one. A digit answers a scale and moves to the next. */
+function steer(event, form, controls) {
+  const { key, target } = event;
+  // The Enter that picks a word in an input method is not ours. Safari reports it only by this code.
+  if (event.isComposing || event.keyCode === 229 || event.altKey) return;
+  const following = controls.slice(controls.indexOf(target) + 1).find((control) => control.name !== target.name);
+  if (key === "Enter" && !event.shiftKey && target.name) {
+    event.preventDefault();
+    if (event.repeat) return;
+    const skips = target.type === "textarea" && !target.value.trim() && target.hasAttribute("data-ends-if-empty");
+    if (following && target.type !== "radio" && !skips && !event.ctrlKey && !event.metaKey) following.focus();
+    else form.requestSubmit();
+  } else if (/^\d$/.test(key) && target.type === "radio" && !event.ctrlKey && !event.metaKey && !event.repeat) {
+    const group = controls.filter((control) => control.name === target.name);
+    const chosen = target.closest(".scale") ? group.find((control) => control.value === key) : group[key - 1];
+    if (!chosen) return;
+    event.preventDefault();
+    chosen.click();
+    (following ?? chosen).focus();
+  }
+}

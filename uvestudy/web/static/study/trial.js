@@ -1,0 +1,81 @@
+// Shows one trial by its task's script, and measures it.
+//
+// A script in ../tasks/ exports a default function that draws into `trial.stage` and resolves to the response. It may
+// export `settles(detail, response, attempt)`, the twin of its Python `settles`, and name a `stylesheet` URL.
+//
+//   trial.detail, .images    what its Python planned, and the decoded <img> elements
+//   trial.say(key, values)   the study's words, such as say("cues.question")
+//   trial.draft, .keep(x)    what was kept before a reload, and how to keep it
+//   trial.signal             aborted when the trial ends; give it to listeners outside the stage
+//   trial.attempt, .follows  attempts so far, and whether the screen before was a trial
+//   trial.milliseconds       a script that times the response itself sets this
+
+import { el } from "../site/dom.js";
+import { decoded } from "./images.js";
+import { untilDone } from "./network.js";
+import { forget, keep, recall } from "./storage.js";
+
+const scripts = new Map();
+
+export function scriptOf(kind) {
+  // A browser remembers a failed import, so each new try needs a new address.
+  const load = (failures) => import(`../tasks/${kind}.js${failures ? `?try=${failures}` : ""}`);
+  if (!scripts.has(kind)) scripts.set(kind, untilDone(load).then(withStyles));
+  return scripts.get(kind);
+}
+
+async function withStyles(script) {
+  if (script.stylesheet) {
+    await untilDone(() => new Promise((onload, onerror) => {
+      document.head.append(el("link", { rel: "stylesheet", href: script.stylesheet, onload, onerror }));
+    }));
+  }
+  return script;
+}
+
+/** Gives {answer, settled}, or null if `outer` was aborted first. */
+export async function runTrial(view, run, position, { attempt, follows, limits }, outer) {
+  const { kind, detail, images: tokens } = run.trials[position];
+  const loading = setTimeout(() => outer.aborted || view.message(view.say("loading")), 150);
+  const [script, ...images] = await Promise.all([scriptOf(kind), ...tokens.map((t) => decoded(t, view.say("image")))]);
+  clearTimeout(loading);
+  if (outer.aborted) return null;
+
+  const ended = new AbortController();
+  const { signal } = ended;
+  const key = `${run.token}:draft:${position}:${attempt}`;
+  const kept = { pasted: false, left_tab: false, spent: 0, ...recall(key) };
+  let shownAt = null;
+  const elapsed = () => kept.spent + (shownAt === null ? 0 : performance.now() - shownAt);
+  const note = (changes) => signal.aborted || keep(key, { ...Object.assign(kept, changes), spent: elapsed() });
+
+  const stage = el("div", { class: `trial trial-${kind}`, "data-trial": position, "data-attempt": attempt });
+  for (const type of ["paste", "drop"]) {
+    stage.addEventListener(type, (event) => event.target.matches("input, textarea") && note({ pasted: true }));
+  }
+  // A reload hides the page too, but only after "pagehide".
+  let unloading = false;
+  addEventListener("pagehide", () => { note({}); unloading = true; }, { signal });
+  addEventListener("pageshow", () => { unloading = false; }, { signal });
+  document.addEventListener("visibilitychange", () => document.hidden && !unloading && note({ left_tab: true }), { signal });
+
+  view.show(stage);
+  const trial = {
+    stage, detail, images, attempt, follows, signal, limits,
+    say: view.say, draft: kept.draft, keep: (draft) => note({ draft }),
+  };
+  const responding = script.default(trial);
+  // Frames are not drawn in a hidden tab, so the clock waits until the image can be seen.
+  requestAnimationFrame(() => { shownAt = performance.now(); });
+  const interrupted = new Promise((resolve) => outer.addEventListener("abort", resolve, { signal }));
+  const response = await Promise.race([responding, interrupted]);
+  ended.abort();
+  if (outer.aborted) return null;
+
+  forget(key);
+  const { pasted, left_tab } = kept;
+  return {
+    answer: { trial: position, attempt, response, milliseconds: trial.milliseconds ?? elapsed(), pasted, left_tab },
+    settled: attempt === limits.attempts - 1 || (script.settles?.(detail, response, attempt) ?? true),
+  };
+}

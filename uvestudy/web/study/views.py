@@ -1,0 +1,49 @@
+"""All that a participant's browser is told. Codes come only at the end, and ratings and file names never."""
+
+from typing import Any
+
+from uvestudy.study.answers import MAX_ATTEMPTS
+from uvestudy.study.runs import Run, TurnedAway, Visit, consent_id
+from uvestudy.study.studies import Study
+from uvestudy.study.tasks.base import MAX_TEXT
+from uvestudy.study.words import as_html, default_words, words_for
+
+
+def visit_view(visit: Visit) -> dict[str, Any]:
+    study = visit.study
+    words = words_for(study.words, (block.kind for block in study.blocks))
+    return {
+        "words": {key: text for key, text in words.items() if not key.endswith(("consent", "debrief", "instructions"))},
+        "consent": {"id": consent_id(study), "html": as_html(study.words["consent"])},
+        "declined": vars(study.recruiting.on_decline()),
+        "banner": _banner(study, visit.kind),
+        "reusable": visit.kind == "preview"
+        or (not visit.recruiter_id and (study.recruiting.shared_devices or study.practice)),
+        "limits": {"text": MAX_TEXT, "attempts": MAX_ATTEMPTS},
+        "run": _run_view(visit.run, study) if visit.run else None,
+    }
+
+
+def turned_away_view(turned: TurnedAway) -> dict[str, Any]:
+    words = turned.study.words if turned.study else default_words()
+    return {
+        "error": words[turned.reason],
+        "reason": turned.reason,
+        "words": {k: words[k] for k in ("language", "title")},
+    }
+
+
+def _banner(study: Study, kind: str) -> str | None:
+    if kind == "preview":
+        return "preview"
+    return "practice" if study.practice else None
+
+
+def _run_view(run: Run, study: Study) -> dict[str, Any]:
+    return {
+        "token": run.participant.token,
+        "instructions": [as_html(text) for text in run.plan.instructions],
+        "debrief": as_html(study.words["debrief"]),
+        "trials": [{"kind": t.kind, "block": t.block, "images": t.images, "detail": t.detail} for t in run.plan.trials],
+        "answered": run.answered,
+    }
