@@ -9,7 +9,7 @@ from statistics import NormalDist
 from uvestudy.coding.ledger import Ledger
 from uvestudy.coding.pool import lot
 from uvestudy.store import coding as rows
-from uvestudy.store import models, staff
+from uvestudy.store import models, rationales
 from uvestudy.store.coding import PoolText
 from uvestudy.store.database import Db
 from uvestudy.study.studies import Study
@@ -77,8 +77,9 @@ def late_models(db: Db, study: Study) -> list[str]:
 
 
 def reviewer_coders(db: Db, ledger: Ledger) -> list[str]:
-    """Coders who share a name with a UVE-R expert who has signed in, and so may know the tuned model's style."""
-    experts = {m.name.casefold() for m in staff.every(db) if m.role == "expert" and m.signed_in_at is not None}
+    """Coders who also voted on UVE-R. A person has a link for each role, so they are matched by name."""
+    versions = [version for rationale in rationales.every(db, ledger.study.practice) for version in rationale.versions]
+    experts = {vote.expert.casefold() for version in versions for vote in version.votes}
     return [name for coder in ledger.coder_ids if (name := ledger.names[coder]).casefold() in experts]
 
 

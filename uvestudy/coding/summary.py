@@ -79,10 +79,7 @@ class Summary:
             f"{name} was added after coding began, so its texts were not mixed from the start."
             for name in self.late_models
         ]
-        flags += [
-            f"{name} is both a coder and a UVE-R expert, and may know a tuned model's style."
-            for name in self.reviewer_coders
-        ]
+        flags += [f"{name} also validated UVE-R, and may know a tuned model's style." for name in self.reviewer_coders]
         flags += [
             f"{name} was taken off the study after coding some texts; those codes are not used."
             for name in self.dropped_coders

@@ -1,0 +1,70 @@
+"""A small study with scripted participants and scripted coders, for the coding tests."""
+
+from tests.factory import make_study, take_part
+from uvestudy.coding.desk import desk_of
+from uvestudy.coding.stages import open_coding
+from uvestudy.coding.work import Codes, save_work
+from uvestudy.store import models
+from uvestudy.study.staff import invite
+from uvestudy.study.studies import sample_of
+
+WAXY = ("skin.material.waxy", "negative")
+RUBBERY = ("skin.material.rubbery", "negative")
+LARGE = ("eyes.size.large", "neutral")
+SMILING = ("mouth.expression.smiling", "positive")
+ANSWERS = {"waxy skin": [WAXY], "big eyes": [LARGE], "warm smile": [SMILING], "no idea": []}
+
+
+class Bench:
+    def __init__(self, store, coders=2):
+        self.store, self.study = store, make_study(store)
+        self.images = [sampled.stimulus for sampled in sample_of(store, self.study)]
+        self.coders = [invite(store, f"Scripted coder {n + 1}", "coder")[0] for n in range(coders)]
+
+    def person(self, *cues):
+        """A participant who gives these cues for every image."""
+        return take_part(self.store, self.study, lambda _: list(cues))
+
+    def model(self, text, name="Model-X"):
+        """A model that gives `text`, or `text(image)`, for every image."""
+        with self.store.write() as db:
+            model = models.ensure(db, self.study.id, name, "imported", "", ())
+            for image in self.images:
+                models.add_text(db, model.id, image.id, text(image) if callable(text) else text, {})
+
+    def open(self, **options):
+        open_coding(self.store, self.study, **options)
+        return self
+
+    def desk(self, coder=0):
+        return desk_of(self.store, self.study, self.coders[coder])
+
+    def token(self, text, coder=0):
+        desk = self.desk(coder)
+        return next(item["id"] for item in desk["texts"] + desk["cases"] if item["text"] == text)
+
+    def save(self, coder, *items):
+        return save_work(self.store, self.study, self.coders[coder], items).refused
+
+    def code(self, coder, changed=None):
+        """Code every open text by ANSWERS, but for those that are `changed`; a string marks a text unclear."""
+        answers = ANSWERS | (changed or {})
+        items = [decision(t["id"], answers.get(t["text"], [])) for t in self.desk(coder)["texts"] if not t["work"]]
+        assert not self.save(coder, *items)
+
+    def code_all(self):
+        for coder in range(len(self.coders)):
+            self.code(coder)
+
+    def open_cases(self):
+        return [case for case in self.desk()["cases"] if not case["work"]]
+
+    def settle(self, codes, cases=None, coder=0):
+        cases = self.open_cases() if cases is None else cases
+        assert not self.save(coder, *(decision(c["id"], codes, image=c["image"], note="Discussed") for c in cases))
+
+
+def decision(token, codes, **more):
+    if isinstance(codes, str):
+        return Codes(text=token, verdict="unclear", note=codes)
+    return Codes(text=token, verdict="cues" if codes else "none", codes=codes, **more)

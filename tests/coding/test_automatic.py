@@ -1,0 +1,65 @@
+import json
+import re
+from dataclasses import replace
+
+import pytest
+
+from tests.coding.bench import ANSWERS, RUBBERY
+from tests.engines.mock_server import MockServer
+from uvestudy.coding import results
+from uvestudy.coding.automatic import code_automatically, load_coder
+from uvestudy.coding.stages import freeze
+from uvestudy.errors import Refusal
+
+
+def run_remote(bench, settings, answers):
+    def reply(asked):
+        texts = json.loads(re.search(r"Texts:\n(\{.*?\n\})", asked.prompt, re.DOTALL)[1])
+        return f"```json\n{json.dumps({number: answers[text] for number, text in texts.items()})}\n```"
+
+    with MockServer(reply=reply) as server:
+        coder = load_coder("openai:mock", replace(settings, base_url=server.url))
+        return code_automatically(bench.store, bench.study, coder)
+
+
+def test_sentence_embeddings_code_plain_cues(bench, settings):
+    bench.person("creepy waxy skin", "lovely warm smile", "what time is lunch")
+    bench.model("The eyes are huge. Dead eyes and no nose.")
+    run = code_automatically(bench.store, bench.study, load_coder("embeddings", settings))
+    cues = results.automatic_cues(bench.store, bench.study).drop_duplicates(["text", "entity"])
+    assert run.coded == 5
+    assert set(zip(cues.text, cues.entity, cues.deviation, strict=True)) == {
+        ("creepy waxy skin", "skin", "waxy"),
+        ("lovely warm smile", "mouth", "smiling"),
+        ("what time is lunch", "", ""),
+        ("eyes are huge", "eyes", "large"),
+        ("dead eyes and no nose", "eyes", "lifeless"),
+        ("dead eyes and no nose", "nose", "absent"),
+    }
+    polarities = dict(zip(cues.text, cues.polarity, strict=True))
+    assert (polarities["creepy waxy skin"], polarities["lovely warm smile"]) == ("negative", "positive")
+
+
+def test_automatic_codes_reach_no_coder_and_no_consensus(opened, settings):
+    before = opened.desk()
+    run_remote(opened, settings, ANSWERS | {"waxy skin": [RUBBERY]})
+    assert opened.desk() == before
+    assert results.automatic_agreement(opened.store, opened.study) is None
+    opened.code_all()
+    freeze(opened.store, opened.study)
+    assert "rubbery" in set(results.automatic_cues(opened.store, opened.study).deviation)
+    assert "rubbery" not in set(results.consensus_cues(opened.store, opened.study).deviation)
+    agreement = results.automatic_agreement(opened.store, opened.study).query("scope == 'level'")
+    assert list(agreement.raw_agreement) == [1, 0.75, 0.75]
+
+
+def test_an_invented_code_is_a_failure_that_the_next_run_retries(opened, settings):
+    first = run_remote(opened, settings, ANSWERS | {"big eyes": [["eyes.made-up", "neutral"]], "no idea": "none"})
+    assert (first.coded, first.failed) == (2, 2)
+    second = run_remote(opened, settings, ANSWERS)
+    assert (second.coded, second.kept, second.failed) == (2, 2, 0)
+
+
+def test_an_engine_that_takes_no_prompt_is_refused(settings):
+    with pytest.raises(Refusal, match="cannot code texts"):
+        load_coder("lite", settings)

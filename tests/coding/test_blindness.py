@@ -1,0 +1,120 @@
+import json
+import math
+import random
+
+import pytest
+from statsmodels.stats.proportion import proportion_confint
+
+from tests.coding.bench import RUBBERY, Bench
+from uvestudy.coding import results
+from uvestudy.coding.blindness import GUESSES_EACH, ScoredGuess, guess_accuracy
+from uvestudy.coding.stages import freeze, unblind
+from uvestudy.coding.summary import coding_summary
+from uvestudy.coding.work import Guess
+from uvestudy.settings import Settings
+from uvestudy.store import rationales
+from uvestudy.store.database import open_store
+from uvestudy.study.staff import invite
+
+
+def received(home, human, model):
+    """Every state that a desk is sent from the first pass to the end, with each image under its name."""
+    bench = Bench(open_store(Settings(home=home)))
+    for cue in human:
+        bench.person(cue)
+    bench.model(" ".join(f"The {cue}." for cue in model), "Secret-Model")
+    states = [bench.open().desk()]
+    bench.code(0)
+    bench.code(1, {"waxy skin": [RUBBERY], "dead eyes": "Unsure"})
+    freeze(bench.store, bench.study)
+    states.append(bench.desk())
+    bench.settle([RUBBERY])
+    sent = json.dumps([*states, bench.desk()])
+    bench.store.close()
+    for image in bench.images:
+        sent = sent.replace(image.token, f"image {image.id}")
+    return sent
+
+
+def test_a_desk_gets_the_same_bytes_when_people_and_the_model_swap_texts(tmp_path):
+    some, others = ["waxy skin", "big eyes", "no idea"], ["warm smile", "dead eyes"]
+    sent = received(tmp_path / "one", some, others)
+    assert sent == received(tmp_path / "other", others, some)
+    assert all(text in sent for text in some + others)
+    assert "secret" not in sent.lower() and ".png" not in sent
+
+
+def test_a_coder_sees_nothing_of_anothers_work_before_the_freeze(opened):
+    before = opened.desk(0)
+    opened.code(1, {"big eyes": "A note"})
+    assert opened.desk(0) == before
+
+
+def test_each_coder_has_an_order_of_their_own_in_which_the_sources_are_mixed(bench):
+    for n in range(7):
+        bench.person(*(f"person cue {n}x{m}" for m in range(3)))
+    bench.model(". ".join(f"machine cue {n}" for n in range(60)))
+    bench.open()
+    first, second = ([item["text"] for item in bench.desk(coder)["texts"]] for coder in (0, 1))
+    assert first != second and sorted(first) == sorted(second)
+    assert 30 < sum(place for place, text in enumerate(first) if "person" in text) / 21 < 50
+    assert len(bench.desk()["guesses"]) == GUESSES_EACH
+
+
+def test_guesses_are_scored_on_texts_of_one_source_and_their_truth_stays_hidden(opened):
+    opened.save(0, *(Guess(text=item["id"], guess="human") for item in opened.desk()["guesses"]))
+    guesses = coding_summary(opened.store, opened.study).guesses
+    assert (guesses.n, guesses.correct, guesses.accuracy) == (3, 2, 0.5)
+    assert results.guesses(opened.store, opened.study).empty
+    unblind(opened.store, opened.study)
+    assert sorted(results.guesses(opened.store, opened.study).truth) == ["human", "human", "model"]
+
+
+def guessed(rng, rates, sizes=(90, 30)):
+    return [
+        ScoredGuess("", "", truth if rng.random() < rate else "wrong", truth)
+        for truth, rate, size in zip(("human", "model"), rates, sizes, strict=True)
+        for _ in range(size)
+    ]
+
+
+def test_the_accuracys_interval_covers_the_true_value_at_about_95_percent():
+    rng = random.Random(0)
+    found = [guess_accuracy(guessed(rng, (0.85, 0.35))) for _ in range(1000)]
+    assert 0.93 < sum(one.low <= 0.6 <= one.high for one in found) / len(found) < 0.97
+
+
+def test_the_interval_is_built_on_wilsons():
+    perfect = guess_accuracy(guessed(random.Random(0), (1, 1), (20, 20)))
+    reach = 1 - proportion_confint(20, 20, method="wilson")[0]
+    assert (perfect.low, perfect.high) == pytest.approx((1 - reach / math.sqrt(2), 1))
+    assert math.isnan(guess_accuracy(guessed(random.Random(0), (1, 1), (20, 0))).accuracy)
+
+
+def test_a_model_added_after_coding_began_is_flagged_and_hides_the_results_again(opened):
+    opened.code_all()
+    freeze(opened.store, opened.study)
+    assert coding_summary(opened.store, opened.study).flags == []
+    opened.model("Big eyes. A stiff smile.", "Latecomer")
+    summary = coding_summary(opened.store, opened.study)
+    assert (summary.late_models, summary.blind) == (("Latecomer",), True)
+    assert [item["text"] for item in opened.desk()["texts"]] == ["a stiff smile"]
+    opened.code_all()
+    assert freeze(opened.store, opened.study) == 1
+    assert "Latecomer" in set(results.consensus_cues(opened.store, opened.study).source)
+
+
+def test_a_coder_who_was_taken_off_is_flagged(opened):
+    opened.code_all()
+    opened.open(coders=opened.coders[:1])
+    assert coding_summary(opened.store, opened.study).dropped_coders == ("Scripted coder 2",)
+
+
+def test_a_coder_who_voted_on_rationales_is_flagged(opened):
+    voter, _ = invite(opened.store, "scripted CODER 2", "expert")
+    invite(opened.store, "Scripted coder 1", "expert")
+    with opened.store.write() as db:
+        rationales.add(db, opened.images[0], [], "Model-X", {})
+        (rationale,) = rationales.every(db, practice=False)
+        rationales.add_vote(db, rationale.latest.id, rationales.Vote(voter.id, voter.name, {"grounded": True}, ""))
+    assert coding_summary(opened.store, opened.study).reviewer_coders == ("Scripted coder 2",)
