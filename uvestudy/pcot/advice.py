@@ -1,0 +1,59 @@
+"""What a designer might change. The hints follow from the paper's findings, and are untested with people."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from statistics import variance
+
+from uvestudy.pcot.assessment import LOCAL_PARTS, Assessment, Cue
+
+# The paper's Table 2: below this human-likeness, conflict goes with higher affinity, not lower.
+CONFLICT_MATTERS_FROM = 2.5
+# The upper edge of the paper's low-conflict group.
+_LOW_CONFLICT = 0.083
+
+
+@dataclass(frozen=True)
+class Hint:
+    """`reason` quotes a negative cue, or, when `cue` is None, says which local score lags."""
+
+    advice: str
+    reason: str
+    cue: Cue | None = None
+
+
+def hints(assessment: Assessment, expected: Mapping[str, float]) -> list[Hint]:
+    """`expected` holds the local scores that the face's human-likeness predicts. A doubtful picture gets no hints."""
+    if assessment.warning:
+        return []
+    lifelike = _score(assessment, "human_likeness") >= CONFLICT_MATTERS_FROM
+    found: dict[str, Hint] = {}
+    # Reversed, so that the cues which the affinity rests on come first.
+    for part in reversed(assessment.parts):
+        for cue in assessment.cues:
+            if cue.part == part and cue.polarity == "negative" and cue.hint and (lifelike or part != "conflict"):
+                found.setdefault(cue.hint, Hint(cue.hint, cue.phrase, cue))
+    lagging = lagging_feature(assessment, expected)
+    return [*found.values(), *([_catch_up(assessment, lagging, expected[lagging])] if lagging else [])]
+
+
+def lagging_feature(assessment: Assessment, expected: Mapping[str, float]) -> str | None:
+    """The local score furthest below its prediction, if the face is lifelike and its conflict index is not low."""
+    scores = {part: _score(assessment, part) for part in LOCAL_PARTS}
+    if not all(scores.values()) or _score(assessment, "human_likeness") < CONFLICT_MATTERS_FROM:
+        return None
+    gaps = {part: score - expected[part] for part, score in scores.items()}
+    lowest = min(gaps, key=gaps.__getitem__)
+    return lowest if gaps[lowest] < 0 and variance(gaps.values()) >= _LOW_CONFLICT else None
+
+
+def _catch_up(assessment: Assessment, part: str, expected: float) -> Hint:
+    return Hint(
+        f"Bring the {part} up to the realism of the rest of the face, or stylise the rest to match it.",
+        f"The {part} scores {_score(assessment, part):.1f}, where this human-likeness predicts {expected:.1f}.",
+    )
+
+
+def _score(assessment: Assessment, name: str) -> float:
+    """Zero, which is off the scale, for a score that is absent."""
+    part = assessment.parts.get(name)
+    return (part and part.score) or 0.0

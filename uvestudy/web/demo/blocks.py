@@ -1,0 +1,77 @@
+"""The demo's Gradio page, and its endpoint for `gradio_client`. Only inference goes through the queue."""
+
+import copy
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+from pydantic import BaseModel, Field, ValidationError
+
+from uvestudy.errors import Refusal
+from uvestudy.files.images import load_image
+from uvestudy.pcot.assessment import Assessment
+from uvestudy.web.demo.views import Picture, growing_views, require_open
+from uvestudy.web.script import STATIC_URL, script_component
+from uvestudy.web.site import Site
+
+_ASKER = f"import('{STATIC_URL}/demo/asker.js')"
+_QUEUE: dict[str, Any] = {"concurrency_id": "model", "concurrency_limit": 3, "show_progress": "hidden"}
+# Gradio sweeps away, every minute, the files that a client uploaded and then never asked about.
+_SWEEP = (60, 600)
+
+
+class _Asked(BaseModel):
+    id: int
+    pictures: list[Picture] = Field(min_length=1, max_length=16)
+
+
+def page(site: Site) -> gr.Blocks:
+    with gr.Blocks(title="uvestudy: is this face uncanny?", fill_width=True, delete_cache=_SWEEP) as blocks:
+        script_component("demo/demo.js", "demo/demo.css", "demo/answers.css")
+        _add_wire(site)
+        _add_endpoint(site)
+    return blocks
+
+
+def _add_wire(site: Site) -> None:
+    """The page's own component cannot carry the answers: Gradio redraws a component whenever its value changes."""
+
+    def answer(event: gr.EventData) -> Iterator[dict[str, Any]]:
+        try:
+            asked = _Asked(id=getattr(event, "id", None), pictures=getattr(event, "pictures", None))  # type: ignore[arg-type]
+        except (ValidationError, TypeError):
+            raise gr.Error("Send one to sixteen pictures.", print_exception=False) from None
+        for views in growing_views(site, asked.pictures):
+            # Gradio sends the difference from the last message, so that must not change under it.
+            yield {"id": asked.id, "views": copy.deepcopy(views), "done": all(view["done"] for view in views)}
+
+    connect = f"{_ASKER}.then((asker) => asker.connect({{ props, trigger, watch }}));"
+    wire = gr.HTML(html_template="<span></span>", js_on_load=connect, elem_classes="demo-wire")
+    asking = wire.submit(answer, None, wire, trigger_mode="multiple", api_visibility="private", **_QUEUE)
+    asking.failure(None, js=f"() => {{ {_ASKER}.then((asker) => asker.fail()); }}")
+
+
+def _add_endpoint(site: Site) -> None:
+    # Gradio names an upload by its content, so two calls with one picture share a file that the first deletes.
+    # The second is given the first one's answer.
+    @lru_cache(maxsize=256)
+    def assessment_of(upload: Path) -> Assessment:
+        return site.host.engine().assess(load_image(upload))
+
+    def assess(image: str | None) -> dict[str, Any]:
+        """Assess a face in four stages. The answer is shaped like a line of `uvestudy assess --json`."""
+        if image is None:
+            raise gr.Error('Give a picture, as in handle_file("face.png").', print_exception=False)
+        upload = Path(image)
+        try:
+            require_open(site)
+            return {"image": upload.name, **assessment_of(upload).to_json()}
+        except Refusal as refusal:
+            raise gr.Error(str(refusal), print_exception=False) from None
+        finally:
+            upload.unlink(missing_ok=True)
+
+    picture, answer = gr.File(label="image", visible=False), gr.JSON(label="assessment", visible=False)
+    gr.Button(visible=False).click(assess, picture, answer, api_name="assess", **_QUEUE)

@@ -1,0 +1,68 @@
+// The small pieces that every view shares.
+
+import { el } from "../site/dom.js";
+
+export const LABELS = {
+  human_likeness: "Human-likeness",
+  geometry: "Geometry",
+  texture: "Texture",
+  hair: "Hair",
+  conflict: "Conflict",
+  affinity: "Affinity",
+};
+export const LOCAL = ["geometry", "texture", "hair"];
+export const SCORED = ["human_likeness", ...LOCAL, "affinity"];
+
+export const scoreOf = (view, name) => view?.parts?.[name]?.score ?? null;
+export const decimal = (score) => (score == null ? "–" : score.toFixed(1));
+export const along = (score) => `${(Math.min(5, Math.max(1, score)) - 1) * 25}%`;
+export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+export const fill = (node, ...children) => node.replaceChildren(...el("div", {}, ...children).childNodes);
+
+const ICONS = {
+  upload: "M12 16V4M7 9l5-5 5 5M4 15v3a2 2 0 0 0 2 2h12a2 2 0 0 0 2-2v-3",
+  download: "M12 4v12M7 11l5 5 5-5M4 15v3a2 2 0 0 0 2 2h12a2 2 0 0 0 2-2v-3",
+  camera: "M3 8h4l2-3h6l2 3h4v11H3zM12 16.5a3.5 3.5 0 1 0 0-7 3.5 3.5 0 0 0 0 7",
+  paste: "M9 3h6v4H9zM9 5H5v16h14V5h-4M9 12h6M9 16h4",
+  compare: "M3 5h7v14H3zM14 5h7v14h-7z",
+  warning: "M12 3 2 20h20zM12 10v5M12 17.5v.1",
+  note: "M12 21a9 9 0 1 0 0-18 9 9 0 0 0 0 18M12 11v5M12 8v.1",
+  face: "M3 8V5a2 2 0 0 1 2-2h3M16 3h3a2 2 0 0 1 2 2v3M21 16v3a2 2 0 0 1-2 2h-3M8 21H5a2 2 0 0 1-2-2v-3M9 9v2M15 9v2M8.5 15q3.5 3 7 0",
+};
+
+export function svg(tag, attributes = {}, ...children) {
+  const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  node.append(...children.flat().filter(Boolean));
+  return node;
+}
+
+export function icon(name) {
+  return svg("svg", { class: "icon", viewBox: "0 0 24 24", "aria-hidden": true }, svg("path", { d: ICONS[name] }));
+}
+
+export function button(iconName, label, onclick, attributes = {}) {
+  return el("button", { type: "button", class: "action", onclick, ...attributes }, iconName && icon(iconName), label);
+}
+
+export function panel(title, ...content) {
+  return el("section", { class: "panel" }, el("h2", {}, title), ...content);
+}
+
+// What must be read before the scores: a failure, a doubtful picture, or advice.
+export function notices(view, prefix = "") {
+  const notice = (kind, text) =>
+    text &&
+    el("p", { class: `callout ${kind}`, role: kind === "note" ? "status" : "alert" },
+      icon(kind === "note" ? "note" : "warning"), el("span", {}, prefix + text));
+  return [notice("error", view?.error), notice("warning", view?.warning), notice("note", view?.note)].filter(Boolean);
+}
+
+export function save(name, blob) {
+  const link = el("a", { href: URL.createObjectURL(blob), download: name });
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+}
+
+export const saveJson = (name, value) => save(name, new Blob([JSON.stringify(value, null, 2)], { type: "application/json" }));
