@@ -130,7 +130,7 @@ def test_kappa_is_of_first_votes_and_the_shares_do_not_overlap(store):
     assert (summary.kappa.value, summary.kappa.n) == (pytest.approx((0.84 - 0.52) / 0.48), 5)
     assert (summary.judged, summary.share_revised, summary.share_rewritten) == (5, 0.2, 0.2)
     assert (summary.kept, summary.voting, summary.revising) == (4, 2, 0)
-    assert "It is grounded in the image: undefined" in str(summary)
+    assert "it is grounded in the image, undefined" in str(summary)
 
 
 @given(*[st.lists(st.sampled_from(["the", "eyes", "stare", "waxy"])).map(" ".join)] * 2)

@@ -11,12 +11,12 @@ def register(commands: Commands) -> None:
 def add(call: Call) -> None:
     """Add the practice study, and print a link for each role.
 
-    Its faces are drawn, and its ratings are made up: none is from people. Run it again for new links.
+    Its faces are drawn, and its ratings are made up: none is from people. Run it again to see the links.
     """
-    from uvestudy.practice.study import VISITORS, add_practice, visitor_path
+    from uvestudy.practice.study import add_practice, role_paths
 
     study = add_practice(call.store)
-    paths = {"participant": f"/study?s={study.name}"} | {role: visitor_path(call.store, role) for role in VISITORS}
+    paths = role_paths(call.store, study)
     links = {role: (call.settings.public_url or "") + path for role, path in paths.items()}
     lines = [
         f"The study “{study.name}” is open. Its faces are drawn, and its ratings are not from people.",

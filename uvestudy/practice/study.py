@@ -3,12 +3,11 @@
 import itertools
 import threading
 
-from uvestudy.errors import Refusal
 from uvestudy.files.images import load_image
 from uvestudy.practice import cues
 from uvestudy.practice.faces import practice_faces
 from uvestudy.practice.rationales import add_rationales
-from uvestudy.store import events
+from uvestudy.store import meta
 from uvestudy.store.database import Store
 from uvestudy.study import staff
 from uvestudy.study.blocks import Block
@@ -17,17 +16,18 @@ from uvestudy.study.sampling import Sampling
 from uvestudy.study.stimuli import NewStimulus, add_stimuli, list_stimuli, remove_stimuli
 from uvestudy.study.studies import Study, delete_study, list_studies, set_state
 
-VISITORS = {"coder": "Practice coder", "expert": "Practice expert"}
 _FACES_EACH = 6
-_READY = "practice ready"
+_READY = "practice study"
+# Kept whole, unlike other keys, so that the Start tab can always show the links. They reach the practice study alone.
+_KEYS = "practice keys"
 _changing = threading.RLock()
 
 
 def practice_study(store: Store) -> Study | None:
     """The practice study, if it was added to the end."""
-    studies = [study for study in list_studies(store) if study.practice]
     with store.read() as db:
-        return next((study for study in studies if events.of_study(db, study.id, _READY)), None)
+        ready = meta.get(db, _READY)
+    return next((study for study in list_studies(store) if study.id == ready), None)
 
 
 def add_practice(store: Store) -> Study:
@@ -40,13 +40,14 @@ def add_practice(store: Store) -> Study:
         add_stimuli(store, faces, practice=True)
         blocks = [Block("cues", {"images_each": _FACES_EACH})]
         study = create_study(store, _free_name(store), Sampling(per_cell=2), seed=1, blocks=blocks, practice=True)
-        visitors = {role: staff.invite(store, name, role, study.id)[0] for role, name in VISITORS.items()}
+        visitors = {role: staff.invite(store, f"Practice {role}", role, study.id) for role in ("coder", "expert")}
         cues.describe(store, study)
-        cues.code(store, study, visitors["coder"])
+        cues.code(store, study, visitors["coder"][0])
         add_rationales(store, study)
         study = set_state(store, study, "open", cues.ACTOR)
         with store.write() as db:
-            events.record(db, _READY, study_id=study.id)
+            meta.put(db, _KEYS, {role: key for role, (_, key) in visitors.items()})
+            meta.put(db, _READY, study.id)
         return study
 
 
@@ -61,11 +62,12 @@ def remove_practice(store: Store) -> bool:
         return bool(studies or faces)
 
 
-def visitor_path(store: Store, role: str) -> str:
-    """A new sign-in path for the practice coder or expert. It reaches nothing but the practice study."""
-    if role not in VISITORS or practice_study(store) is None:
-        raise Refusal("There is no practice study with that role. Add it on the Start tab.")
-    return staff.sign_in_path(staff.renew(store, staff.find_member(store, VISITORS[role], role)))
+def role_paths(store: Store, study: Study) -> dict[str, str]:
+    """Where to try each role. A link that was revoked or renewed on the Staff tab is left out."""
+    with store.read() as db:
+        keys = meta.get(db, _KEYS, {})
+    signing_in = {role: staff.sign_in_path(key) for role, key in keys.items() if staff.member_by_key(store, key)}
+    return {"participant": f"/study?s={study.name}", **signing_in}
 
 
 def _free_name(store: Store) -> str:

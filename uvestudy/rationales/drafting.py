@@ -79,17 +79,22 @@ def undrafted(store: Store, practice: bool = False) -> list[Stimulus]:
 
 
 def draft_rationales(
-    store: Store, models: Models, *, practice: bool = False, limit: int | None = None
+    store: Store,
+    models: Models,
+    *,
+    practice: bool = False,
+    limit: int | None = None,
+    stop: threading.Event | None = None,
 ) -> Generator[Progress, None, None]:
     """Draft several images at once, yielding the progress twice a second and last of all at the end.
 
-    Closing the iterator stops the run, once the calls under way have been stored.
+    Setting `stop`, or closing the iterator, ends the run, once the calls under way have been stored.
     """
     if limit is not None and limit < 1:
         raise Refusal(f"The limit is {limit}. Give a number of images from 1 up, or no limit.")
     waiting = undrafted(store, practice)[:limit]
     unrated = sum(not is_rated(stimulus.ratings) for stimulus in list_stimuli(store, practice=practice))
-    progress, stop, in_a_row = Progress(len(waiting), unrated=unrated), threading.Event(), 0
+    progress, stop, in_a_row = Progress(len(waiting), unrated=unrated), stop or threading.Event(), 0
     caller = Caller(store, (models.first, models.second, models.fuser), stop)
     yield progress
     with ThreadPoolExecutor(caller.width, "drafting") as pool:

@@ -48,12 +48,37 @@ class Exported:
 
     def __str__(self) -> str:
         marked = f", of which {self.unreviewed} are marked as unreviewed" if self.unreviewed else ""
-        return "\n".join([f"Exported {self.train} training and {self.test} test lines{marked}.", *self.notes])
+        return "\n".join([f"The export has {self.train} training and {self.test} test lines{marked}.", *self.notes])
+
+
+@dataclass(frozen=True)
+class _Plan:
+    rationales: list[Rationale]
+    chosen: list[Rationale]
+    sides: dict[int, str]
+    exported: Exported
+
+
+def prepare_export(store: Store, options: ExportOptions) -> Exported:
+    """What an export would hold, without writing its files. The split is stored if the options ask for that."""
+    return _plan(store, options).exported
 
 
 def export_rationales(store: Store, folder: Path, options: ExportOptions) -> Exported:
     """Fill a new or empty folder, or replace an earlier export."""
     _require_free(folder)
+    plan = _plan(store, options)
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".partial-") as partial:
+        _write_training(store, Path(partial), plan.chosen, plan.sides)
+        _write_record(store, Path(partial), plan.rationales, options, plan.exported)
+        shutil.rmtree(folder / "images", ignore_errors=True)
+        for name in _CONTENTS:
+            Path(partial, name).replace(folder / name)
+    return plan.exported
+
+
+def _plan(store: Store, options: ExportOptions) -> _Plan:
     with store.read() as db:
         rationales = rows.every(db, options.practice)
     chosen = _chosen(rationales, options)
@@ -63,19 +88,11 @@ def export_rationales(store: Store, folder: Path, options: ExportOptions) -> Exp
     counts = Counter(sides[rationale.stimulus.id] for rationale in chosen)
     unreviewed = sum(state_of(rationale) != "kept" for rationale in chosen)
     notes = tuple(_notes(store, chosen, len(rationales), sides))
-    exported = Exported(counts["train"], counts["test"], unreviewed, notes)
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".partial-") as partial:
-        _write_training(store, Path(partial), chosen, sides)
-        _write_record(store, Path(partial), rationales, options, exported)
-        shutil.rmtree(folder / "images", ignore_errors=True)
-        for name in _CONTENTS:
-            Path(partial, name).replace(folder / name)
     if options.store_split:
         with store.write() as db:
             for stimulus_id, side in sides.items():
                 stimulus_rows.change(db, stimulus_id, split=side)
-    return exported
+    return _Plan(rationales, chosen, sides, Exported(counts["train"], counts["test"], unreviewed, notes))
 
 
 def _require_free(folder: Path) -> None:
@@ -147,6 +164,8 @@ def _notes(store: Store, chosen: Sequence[Rationale], drafted: int, sides: Mappi
         yield f"Lines with a local score that is the model's own, and marked so: {own}."
     if moved := [stimulus.name for stimulus in stimuli if stimulus.split not in (None, sides[stimulus.id])]:
         yield f"Moved to the test side, as near copies of test images: {', '.join(moved)}."
+    if given := sum(stimulus.split is not None for stimulus in stimuli):
+        yield f"Images whose side was already given or stored, whatever the seed and the share: {given}."
     if not trained:
         yield "No exported image is on the training side, so there is nothing to train on yet."
     with store.read() as db:

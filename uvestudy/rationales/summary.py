@@ -4,18 +4,19 @@ import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-
-import pandas as pd
+from typing import TYPE_CHECKING
 
 from uvestudy.rationales.anchors import is_rated
 from uvestudy.rationales.changes import is_rewritten
 from uvestudy.rationales.review import POINTS
 from uvestudy.rationales.rule import Rule, rule_of, state_of
-from uvestudy.stats.agreement import Coefficient, fleiss_kappa
 from uvestudy.store import rationales as rows
 from uvestudy.store.database import Store
 from uvestudy.store.rationales import Rationale, Usage, Vote
 from uvestudy.study.stimuli import list_stimuli
+
+if TYPE_CHECKING:
+    from uvestudy.stats.agreement import Coefficient
 
 
 @dataclass(frozen=True)
@@ -38,8 +39,8 @@ class Summary:
     rewritten: int
     share_revised: float
     share_rewritten: float
-    kappa: Coefficient
-    kappa_by_point: dict[str, Coefficient]
+    kappa: "Coefficient"
+    kappa_by_point: dict[str, "Coefficient"]
     votes: dict[str, int]
     usage: list[Usage]
 
@@ -50,21 +51,29 @@ class Summary:
             f"Kept: {self.kept}. Awaiting votes: {self.voting}. Awaiting revision: {self.revising}.",
             f"Rule: kept when {self.rule.needed} of {self.rule.panel} experts approve all four points.",
         ]
+        return "\n".join(lines + self.findings)
+
+    @property
+    def findings(self) -> list[str]:
+        """Sentences on the review and on the tokens used, as far as there is anything to say."""
+        lines = []
         if self.judged:
+            by_point = "; ".join(f"{POINTS[name].lower()}, {_two(k.value)}" for name, k in self.kappa_by_point.items())
+            interval = f" (95% interval {_two(self.kappa.low)} to {_two(self.kappa.high)})"
             lines += [
-                f"Revised: {self.revised} of {self.judged} judged ({self.share_revised:.1%}). "
-                f"Rewritten: {self.rewritten} ({self.share_rewritten:.1%}).",
-                f"Fleiss' κ of the first votes: {_kappa_text(self.kappa)}, on {self.kappa.n} rationales.",
-                *(f"  {POINTS[point]}: {_kappa_text(kappa)}" for point, kappa in self.kappa_by_point.items()),
+                f"Of {self.judged} fusions judged, {self.revised} revised ({self.share_revised:.1%}) "
+                f"and {self.rewritten} rewritten ({self.share_rewritten:.1%}).",
+                f"Fleiss' κ of the first votes, on {self.kappa.n} rationales: {_two(self.kappa.value)}"
+                f"{'' if math.isnan(self.kappa.low) else interval}.",
+                f"κ for each point: {by_point}.",
             ]
         if self.votes:
-            lines.append("Votes cast: " + ", ".join(f"{name} {count}" for name, count in self.votes.items()) + ".")
-        lines += [
+            lines.append("Votes cast: " + ", ".join(f"{name} ({count})" for name, count in self.votes.items()) + ".")
+        return lines + [
             f"{used.model}: {used.calls:,} calls ({used.failed:,} failed), "
             f"{used.prompt_tokens:,} tokens in and {used.answer_tokens:,} out."
             for used in self.usage
         ]
-        return "\n".join(lines)
 
 
 def summarise(store: Store, practice: bool = False) -> Summary:
@@ -106,8 +115,13 @@ def _meets(point: str) -> Callable[[Vote], bool]:
     return lambda vote: vote.points[point]
 
 
-def _kappa(panels: Sequence[Sequence[Vote]], verdict: Callable[[Vote], bool]) -> Coefficient:
+def _kappa(panels: Sequence[Sequence[Vote]], verdict: Callable[[Vote], bool]) -> "Coefficient":
     """Fleiss' κ does not ask who gave which vote, but needs panels of one size: it takes the commonest."""
+    # Imported here, so that a server on which nobody opens UVE-R never loads scipy.
+    import pandas as pd
+
+    from uvestudy.stats.agreement import Coefficient, fleiss_kappa
+
     sizes = Counter(len(panel) for panel in panels if len(panel) > 1)
     if not sizes:
         return Coefficient(math.nan, math.nan, math.nan, 0)
@@ -117,7 +131,5 @@ def _kappa(panels: Sequence[Sequence[Vote]], verdict: Callable[[Vote], bool]) ->
     )
 
 
-def _kappa_text(kappa: Coefficient) -> str:
-    if math.isnan(kappa.value):
-        return "undefined"
-    return f"{kappa.value:.2f}" + ("" if math.isnan(kappa.low) else f" (95% CI {kappa.low:.2f} to {kappa.high:.2f})")
+def _two(value: float) -> str:
+    return "undefined" if math.isnan(value) else f"{value:.2f}"

@@ -1,0 +1,100 @@
+"""UVE-R in Chromium. The models are a local mock, and the experts are scripted."""
+
+import json
+import zipfile
+
+from playwright.sync_api import expect
+
+from tests.engines.mock_server import MockServer
+from tests.engines.tiny import tiny_model
+from tests.rationales.scripts import add_rated, obedient
+from train import finetune
+from train.record import read_record
+
+MARKUP = "<img src=x onerror=\"document.title='run'\">"
+MODELS = {"First drafter": "first", "Second drafter": "second", "Fuser": "fuser"}
+
+
+def remotes(mock):
+    fields = (("URL", lambda _: mock.url), ("MODEL", str))
+    return {f"UVESTUDY_REMOTE_{name.upper()}_{key}": value(name) for name in MODELS.values() for key, value in fields}
+
+
+def vote(page, keys, left, comment=""):
+    page.get_by_label("What should change?").fill(comment)
+    page.get_by_role("heading", name="Geometry").click()
+    page.keyboard.type(keys)
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("button", name=f"To vote ({left})")).to_be_visible()
+    expect(page.get_by_text("Vote saved.")).to_be_visible()
+
+
+def take_seat(page, link):
+    """Signs the open review page in as another expert, which is quicker than loading it ten times."""
+    page.request.get(link, max_redirects=0)
+    page.get_by_role("button", name="To vote").click()
+    expect(page.locator("[aria-busy]")).to_have_count(0)
+
+
+def test_drafts_go_through_five_votes_and_a_revision_to_a_file_that_finetune_trains_on(store, serve, page, tmp_path):
+    add_rated(store, 3)
+    with MockServer(obedient) as mock:
+        server = serve(**remotes(mock))
+        page.goto(server.link("researcher"))
+        page.get_by_role("tab", name="UVE-R").click()
+        expect(page.get_by_text("0 of 3")).to_be_visible()
+        for label, name in MODELS.items():
+            page.get_by_label(label, exact=True).click()
+            page.get_by_role("option", name=f"remote:{name}").click()
+        page.get_by_role("button", name="Start drafting").click()
+        expect(page.get_by_text("Drafted 3 of 3 images. 39 calls made")).to_be_visible()
+
+    links = [server.link("expert") for _ in range(5)]
+    desk = page.context.new_page()
+    desk.goto(links[0])
+    for shown in ("The first model saw", "The second model saw", "The fuser model saw"):
+        expect(desk.get_by_text(shown)).to_have_count(6)
+    expect(desk.get_by_text("2.6, the model's own score")).to_have_count(2)
+    expect(desk.locator("dd").last).to_have_text("1.85")
+    desk.wait_for_function("document.querySelector('.review img').naturalWidth === 64")
+    for number, link in enumerate(links):
+        take_seat(desk, link)
+        vote(desk, "yyyy", 2)
+        vote(desk, "yyyy" if number else "nyyy", 1)
+        expect(desk.get_by_text("No eyes")).to_have_count(0)
+        vote(desk, "yyyn" if number else "yyyy", 0, f"No eyes in the hair {MARKUP}")
+
+    desk.get_by_role("button", name="To revise (1)").click()
+    expect(desk.get_by_text("1 of 5 approved")).to_be_visible()
+    expect(desk.get_by_text(MARKUP)).to_have_count(5)
+    desk.get_by_label("Hair", exact=True).fill("The fuser model saw no hair and waxy skin here.")
+    desk.reload()
+    expect(desk.get_by_label("Hair", exact=True)).to_have_value("The fuser model saw no hair and waxy skin here.")
+    desk.get_by_role("button", name="Save for a new vote").click()
+    expect(desk.get_by_text("Revision saved.")).to_be_visible()
+    for link in links:
+        take_seat(desk, link)
+        expect(desk.locator("del")).to_have_text("glassy eyes")
+        expect(desk.locator("ins")).to_have_text("no hair")
+        vote(desk, "yyyy", 0)
+
+    page.bring_to_front()
+    page.get_by_role("button", name="Set the rule").click()
+    expect(page.get_by_text("Of 3 fusions judged, 1 revised (33.3%) and 0 rewritten (0.0%).")).to_be_visible()
+    # Approvals of 5, 4 and 1: agreeing pairs (1 + .6 + .6) / 3, by chance 5/9, so κ is .4.
+    expect(page.get_by_text("κ of the first votes, on 3 rationales: 0.40")).to_be_visible()
+    page.get_by_role("button", name="Prepare the export").click()
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download uve-r.zip").click()
+    zipfile.ZipFile(download.value.path()).extractall(tmp_path)
+    data = tmp_path / "uve-r/rationales.jsonl"
+    lines = [json.loads(line) for line in data.read_text().splitlines()]
+    assert sorted(line["review"] for line in lines) == ["kept", "kept", "revised"]
+    assert sorted(line["split"] for line in lines) == ["test", "train", "train"]
+    assert sum("no hair" in line["hair"]["text"] for line in lines) == 1
+
+    tiny = ["--set", f"backbone={tiny_model('smolvlm', tmp_path / 'base')}", "--set", "image={}", "--max-steps", "1"]
+    finetune.main(["train/recipes/smolvlm-256m.toml", *tiny, "--data", str(data), "--output", str(tmp_path / "run")])
+    assert (tmp_path / "run/adapter_model.safetensors").exists()
+    counts = read_record(tmp_path / "run").lines
+    assert (counts.total, counts.reviewed, counts.model_scored) == (2, 2, 2)
