@@ -44,13 +44,10 @@ def test_automatic_codes_reach_no_coder_and_no_consensus(opened, settings):
     before = opened.desk()
     run_remote(opened, settings, ANSWERS | {"waxy skin": [RUBBERY]})
     assert opened.desk() == before
-    assert results.automatic_agreement(opened.store, opened.study) is None
     opened.code_all()
     freeze(opened.store, opened.study)
     assert "rubbery" in set(results.automatic_cues(opened.store, opened.study).deviation)
     assert "rubbery" not in set(results.consensus_cues(opened.store, opened.study).deviation)
-    agreement = results.automatic_agreement(opened.store, opened.study).query("scope == 'level'")
-    assert list(agreement.raw_agreement) == [1, 0.75, 0.75]
 
 
 def test_an_invented_code_is_a_failure_that_the_next_run_retries(opened, settings):

@@ -3,8 +3,9 @@
 Its codes are stored apart, are called model-coded wherever they appear, and never reach a coder.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Protocol
 
 from uvestudy.codebook.entries import Code, Codebook
@@ -19,7 +20,7 @@ from uvestudy.store.database import Store
 from uvestudy.study.studies import Study
 
 EMBEDDINGS = "embeddings"
-_SAVED_AT_ONCE = 100
+_SAVED_AT_ONCE = 30
 
 
 class AutomaticCoder(Protocol):
@@ -58,13 +59,7 @@ def load_coder(spec: str, settings: Settings) -> AutomaticCoder:
     raise Refusal(f"“{spec}” cannot code texts. Choose embeddings, embeddings:MODEL, openai:MODEL or remote:NAME.")
 
 
-def code_automatically(
-    store: Store,
-    study: Study,
-    coder: AutomaticCoder,
-    by: str = "",
-    progress: Callable[[int, int], object] | None = None,
-) -> AutomaticRun:
+def code_automatically(store: Store, study: Study, coder: AutomaticCoder, by: str = "") -> AutomaticRun:
     """Code the texts that this coder has not coded under the newest codebook. A run that was cut off goes on."""
     texts = read_ledger(store, study).texts
     if not texts:
@@ -76,24 +71,11 @@ def code_automatically(
         }
         events.record(db, "coded automatically", study_id=study.id, actor=by, coder=coder.name)
     wanted = [text for text in texts if text.id not in kept]
-    coded: list[AutomaticCodes] = []
-    saved = 0
-    try:
-        for done, (text, codes) in enumerate(
-            zip(wanted, coder.code([t.text for t in wanted], codebook), strict=True), 1
-        ):
-            if codes is not None:
-                coded.append(AutomaticCodes(text.id, coder.name, tuple(sorted(codes)), codebook.version))
-            if len(coded) - saved == _SAVED_AT_ONCE:
-                saved += _save(store, coded[saved:])
-            if progress:
-                progress(done, len(wanted))
-    finally:
-        _save(store, coded[saved:])
-    return AutomaticRun(coder.name, len(coded), len(texts) - len(wanted), len(wanted) - len(coded))
-
-
-def _save(store: Store, coded: list[AutomaticCodes]) -> int:
-    with store.write() as db:
-        rows.put_automatic(db, coded)
-    return len(coded)
+    answers = zip(wanted, coder.code([text.text for text in wanted], codebook), strict=True)
+    coded = 0
+    while batch := list(islice(answers, _SAVED_AT_ONCE)):
+        usable = [(text.id, tuple(sorted(codes))) for text, codes in batch if codes is not None]
+        with store.write() as db:
+            rows.put_automatic(db, [AutomaticCodes(at, coder.name, codes, codebook.version) for at, codes in usable])
+        coded += len(usable)
+    return AutomaticRun(coder.name, coded, len(texts) - len(wanted), len(wanted) - coded)

@@ -11,30 +11,20 @@ from uvestudy.coding.ledger import Ledger, read_ledger
 from uvestudy.coding.summary import Summary, coding_summary
 from uvestudy.coding.versions import current_codebook
 from uvestudy.errors import Refusal
-from uvestudy.stats.codes import agreement_by_part
 from uvestudy.store import coding as rows
 from uvestudy.store.coding import PoolText
 from uvestudy.store.database import Store
 from uvestudy.study.descriptions import HUMAN, models_of
 from uvestudy.study.studies import Study
 
-__all__ = [
-    "Summary",
-    "automatic_agreement",
-    "automatic_cues",
-    "coding_summary",
-    "consensus_cues",
-    "first_codes",
-    "guesses",
-    "settlements",
-]
+__all__ = ["Summary", "automatic_cues", "coding_summary", "consensus_cues", "first_codes", "guesses", "settlements"]
 
 FIELDS = list(Quadruple._fields)
 _NO_CUE = Quadruple("", "", "", "")
 
 
 def first_codes(store: Store, study: Study) -> pd.DataFrame:
-    """Each coder's frozen codes, in the codebook of the last freeze, so that later edits do not move the agreement.
+    """Each coder's frozen codes, in the codebook of their freeze, so that later edits do not move the agreement.
 
     A coder who found a text unclear abstained: their row has that `verdict`, and is missing rather than "no cue".
     """
@@ -67,20 +57,6 @@ def automatic_cues(store: Store, study: Study) -> pd.DataFrame:
     ledger = read_ledger(store, study)
     automatic = _automatic(store, ledger)
     return _cues(store, ledger, lambda text, _: automatic.get(text.id))
-
-
-def automatic_agreement(store: Store, study: Study) -> pd.DataFrame | None:
-    """The automatic coder against the consensus, over the frozen cases that have both; None while there are none."""
-    ledger = read_ledger(store, study)
-    automatic = _automatic(store, ledger)
-    lines = [
-        (f"{text.token} {stimulus.id}", coder, *quadruple)
-        for text, stimulus in ledger.cases
-        if text.frozen_version and text.id in automatic and (consensus := ledger.consensus(text, stimulus.id))
-        for coder, codes in (("consensus", consensus.codes), ("automatic", automatic[text.id]))
-        for quadruple in _labels(ledger.codebook, codes)
-    ]
-    return agreement_by_part(pd.DataFrame(lines, columns=["text", "coder", *FIELDS])) if lines else None
 
 
 def settlements(store: Store, study: Study) -> pd.DataFrame:

@@ -1,11 +1,12 @@
 // The coding desk: reads a coder's work once, and from then on runs in the browser.
 
+import { el } from "../site/dom.js";
 import { Codebook } from "./codebook.js";
 import { showCodebook } from "./dialogs.js";
-import { card, el, fill, keyButton } from "./dom.js";
 import { FirstPass } from "./first-pass.js";
 import { Guesses } from "./guesses.js";
 import { Outbox } from "./outbox.js";
+import { card, fill, keyButton } from "./parts.js";
 import { Practice } from "./practice.js";
 import { Reconciliation } from "./reconciliation.js";
 
@@ -21,7 +22,7 @@ const SAVING = {
   saved: "All saved",
   saving: "Saving…",
   offline: "Not saved yet. Go on; it is kept here and sent when the server answers.",
-  "signed out": "Not saved yet. Open your sign-in link again; your work is kept in this browser.",
+  refused: "Not saved yet, but kept in this browser. ",
 };
 
 export default async function mount(root) {
@@ -52,7 +53,10 @@ class Desk {
   constructor(root, coder, studies, study) {
     Object.assign(this, { root, url: `${API}/${study.id}` });
     this.outbox = new Outbox(this.url, `${coder}:${study.id}:${study.name}`, {
-      onState: (state) => fill(this.saving, SAVING[(this.saving.dataset.state = state)]),
+      onState: (state, why) => {
+        this.saving.dataset.state = state;
+        fill(this.saving, SAVING[state], why);
+      },
       onReply: (reply) => this.heard(reply),
     });
     const onchange = ({ target }) => (location.search = new URLSearchParams({ s: target.value }));

@@ -1,6 +1,7 @@
 // The box in which a text's quadruples are found, given a polarity and listed.
 
-import { el, fill, keyButton } from "./dom.js";
+import { el } from "../site/dom.js";
+import { fill, keyButton } from "./parts.js";
 
 const SIGNS = { negative: "−", neutral: "0", positive: "+" };
 const POLARITY_KEYS = { "-": "negative", 0: "neutral", "+": "positive", "=": "positive" };

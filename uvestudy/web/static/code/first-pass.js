@@ -1,7 +1,8 @@
 // Each coder alone, with the text and without the image.
 
+import { el } from "../site/dom.js";
 import { askForNote, askForProposal } from "./dialogs.js";
-import { el, keyButton } from "./dom.js";
+import { keyButton } from "./parts.js";
 import { Round, quoted } from "./round.js";
 
 export class FirstPass extends Round {

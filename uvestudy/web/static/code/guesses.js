@@ -1,6 +1,7 @@
 // The check on blindness: was a text written by a person or by a model? The answer is never shown.
 
-import { card, el, fill, keyButton, progress } from "./dom.js";
+import { el } from "../site/dom.js";
+import { card, fill, keyButton, progress } from "./parts.js";
 import { quoted } from "./round.js";
 
 export class Guesses {

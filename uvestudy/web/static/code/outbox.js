@@ -1,5 +1,7 @@
 // Work is kept in the browser until the server has it, so that the desk never waits and a reload loses nothing.
 
+import { forget, keep, keysUnder, recall } from "../study/storage.js";
+
 const BATCH = 200;
 const LONGEST_WAIT_MS = 5000;
 
@@ -7,12 +9,11 @@ export class Outbox {
   added = 0;
   sending = null;
 
-  // `onState` hears "saved", "saving", "offline" or "signed out"; `onReply` gets each of the server's replies.
+  // `onState` hears "saved", "saving", "offline", or "refused" and why; `onReply` gets each reply.
   constructor(url, name, { onState, onReply }) {
-    Object.assign(this, { url, prefix: `uvestudy-desk:${name}:`, onState, onReply });
+    Object.assign(this, { url, prefix: `desk:${name}:`, onState, onReply });
     // One storage entry for each item, so that two tabs never overwrite each other's.
-    const kept = stored((storage) => Object.entries(storage).filter(([key]) => key.startsWith(this.prefix))) ?? [];
-    this.items = kept.sort().map(([, item]) => JSON.parse(item));
+    this.items = keysUnder(this.prefix).sort().map(recall);
     addEventListener("beforeunload", (event) => this.items.length && event.preventDefault());
   }
 
@@ -20,7 +21,7 @@ export class Outbox {
     const random = crypto.getRandomValues(new Uint32Array(2)).join("");
     const item = { ...work, key: `${Date.now()}-${String(++this.added).padStart(6, "0")}-${random}` };
     this.items.push(item);
-    stored((storage) => storage.setItem(this.prefix + item.key, JSON.stringify(item)));
+    keep(this.prefix + item.key, item);
     this.flush();
   }
 
@@ -37,7 +38,7 @@ export class Outbox {
       const reply = await this.send(batch);
       if (reply) {
         this.items.splice(0, batch.length);
-        stored((storage) => batch.forEach((item) => storage.removeItem(this.prefix + item.key)));
+        forget(...batch.map((item) => this.prefix + item.key));
         replies.push(reply);
       } else {
         await new Promise((resume) => setTimeout(resume, (wait = Math.min(2 * wait, LONGEST_WAIT_MS))));
@@ -53,19 +54,11 @@ export class Outbox {
     try {
       const response = await fetch(this.url, { ...request, signal: AbortSignal.timeout(20000) });
       if (response.ok) return await response.json();
-      this.onState([401, 403].includes(response.status) ? "signed out" : "offline");
+      if (response.status < 500) this.onState("refused", (await response.json()).error);
+      else this.onState("offline");
     } catch {
       this.onState("offline");
     }
     return null;
-  }
-}
-
-// In a frame from another site, even looking at localStorage throws.
-function stored(use) {
-  try {
-    return use(localStorage);
-  } catch {
-    return undefined;
   }
 }

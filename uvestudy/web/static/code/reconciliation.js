@@ -1,8 +1,9 @@
 // After the freeze: the coders' differences beside the image, settled together and still blind to the source.
 
+import { el } from "../site/dom.js";
 import { field } from "./dialogs.js";
-import { el, keyButton } from "./dom.js";
 import { quadruple, quadruples } from "./editor.js";
+import { keyButton } from "./parts.js";
 import { Round, quoted } from "./round.js";
 
 const REASONS = ["The image decides it", "The definition decides it", "A slip in the first pass", "Agreed in discussion"];

@@ -1,14 +1,6 @@
-// Everything on the desk is built here, from text nodes, so that nothing a participant typed can become markup.
+// The small parts that the desk's screens share.
 
-export function el(tag, attributes = {}, ...children) {
-  const node = document.createElement(tag);
-  for (const [name, value] of Object.entries(attributes)) {
-    if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
-    else if (value !== false && value != null) node.setAttribute(name, value === true ? "" : value);
-  }
-  fill(node, ...children);
-  return node;
-}
+import { el } from "../site/dom.js";
 
 export function fill(node, ...children) {
   node.replaceChildren(...children.flat().filter((child) => child != null && child !== false));

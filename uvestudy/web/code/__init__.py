@@ -1,0 +1,47 @@
+"""The coders' page, and the three routes that its script calls."""
+
+from typing import Annotated, Any
+
+import gradio as gr
+from fastapi import APIRouter, Body, Request
+
+from uvestudy.coding.desk import desk_of, studies_of
+from uvestudy.coding.work import Receipt, save_work
+from uvestudy.errors import Refusal
+from uvestudy.study.studies import Study
+from uvestudy.web.access import member_of
+from uvestudy.web.script import script_component
+from uvestudy.web.site import Site
+
+MAX_ITEMS = 500
+
+
+def page(site: Site) -> gr.Blocks:
+    with gr.Blocks(title="Coding · uvestudy", fill_width=True) as blocks:
+        script_component("code/desk.js", "code/desk.css")
+    return blocks
+
+
+def routes(site: Site) -> APIRouter:
+    router = APIRouter()
+
+    def own_study(request: Request, study_id: int) -> Study:
+        for study in studies_of(site.store, member_of(request)):
+            if study.id == study_id:
+                return study
+        raise Refusal("You are not one of this study's coders. Ask the researcher to tick your name on the Coding tab.")
+
+    @router.get("/studies")
+    def studies(request: Request) -> dict[str, Any]:
+        coder = member_of(request)
+        return {"coder": coder.id, "studies": [{"id": s.id, "name": s.name} for s in studies_of(site.store, coder)]}
+
+    @router.get("/studies/{study_id}")
+    def desk(request: Request, study_id: int) -> dict[str, Any]:
+        return desk_of(site.store, own_study(request, study_id), member_of(request))
+
+    @router.post("/studies/{study_id}")
+    def save(request: Request, study_id: int, items: Annotated[list[Any], Body(max_length=MAX_ITEMS)]) -> Receipt:
+        return save_work(site.store, own_study(request, study_id), member_of(request), items)
+
+    return router
