@@ -41,6 +41,7 @@ def register(commands: Commands) -> None:
     _add_ignore_option(parser)
 
     add("codes", codes, "text, coder, entity, attribute, deviation, polarity")
+    add("guesses", guesses, "coder, text, guess, truth")
     _add_ignore_option(add("icc", icc, "a row for each image and a column for each rater"))
 
     parser = add("valley", valley, "human_likeness, affinity and, if rated, geometry, texture, hair", ratings=True)
@@ -100,6 +101,15 @@ def codes(call: Call) -> None:
     levels = agreement_by_part(table).query("scope == 'level'").set_index("part")
     summary = levels[["fleiss_kappa", "krippendorff_alpha"]].to_dict("index")
     show_sections(call, call.args.table.name, [] if shows_summary_alone(call) else [codes_section(table)], summary)
+
+
+def guesses(call: Call) -> None:
+    """How well coders could guess whether a person or a model wrote a text."""
+    from uvestudy.report.inputs import read_guesses
+    from uvestudy.report.sections.blindness import accuracy_of, blindness_section
+
+    table = _noted(read_guesses(call.args.table, table_options(call.args)))
+    show_sections(call, call.args.table.name, [blindness_section(table)], accuracy_of(table))
 
 
 def icc(call: Call) -> None:

@@ -42,7 +42,7 @@ def read_cues(path: Path | str, options: TableOptions = NO_OPTIONS, min_support:
     _refuse(table, problems)
     frame.loc[human, "source"] = HUMAN
     notes = _unify(table, frame, ["image", "source", *FIELDS])
-    frame["image"] = _matched(frame.image, frame.image[human])
+    notes += _match_images(table, frame, frame.image[human])
     return Input(frame, [*table.notes, *notes])
 
 
@@ -51,6 +51,16 @@ def read_codes(path: Path | str, options: TableOptions = NO_OPTIONS) -> Input:
     frame = table.frame(labels=["coder", *FIELDS], texts=["text"]).replace({"text": {"": None}})
     _refuse(table, [*_empty(table, frame, ["text", "coder"]), *_partial(table, frame)])
     return Input(frame, [*table.notes, *_unify(table, frame, FIELDS)])
+
+
+def read_guesses(path: Path | str, options: TableOptions = NO_OPTIONS) -> Input:
+    columns = ["coder", "text", "guess", "truth"]
+    table = read_table(path, columns, options=options)
+    frame = table.frame(texts=columns)
+    sources = frame[["guess", "truth"]].map(str.casefold)
+    wrong = sources.index[~sources.isin([HUMAN, "model"]).all(axis=1)]
+    _refuse(table, [f"{table.where(row)}: guess and truth must each be human or model." for row in wrong])
+    return Input(frame.assign(**sources), table.notes)
 
 
 def read_coders(
@@ -102,7 +112,7 @@ def read_predictions(path: Path | str, options: TableOptions = NO_OPTIONS) -> In
     frame = table.frame(labels=["image", "model"], numbers=["predicted", "rated"])
     _refuse(table, _empty(table, frame, ["image", "model"]))
     notes = [*table.notes, *_unify(table, frame, ["image", "model"])]
-    frame["image"] = _matched(frame.image, frame.image[frame.model == frame.model.min()])
+    notes += _match_images(table, frame, frame.image[frame.model == frame.model.min()])
     again = frame[frame.duplicated(["image", "model"])]
     cure = "Keep one row, or give each run a model name of its own."
     _refuse(table, [f"{table.where(r.Index)}: {r.model} has {r.image} twice. {cure}" for r in again.itertuples()])
@@ -133,19 +143,24 @@ def _unify(table: Table, frame: pd.DataFrame, columns: Sequence[str]) -> list[st
     for column in columns:
         first: dict[str, str] = {}
         spelling = {label: first.setdefault(_folded(label), label) for label in sorted(frame[column].dropna().unique())}
-        if changed := [f"“{label}” as “{chosen}”" for label, chosen in spelling.items() if label != chosen]:
-            frame[column] = frame[column].map(spelling)
-            notes.append(f"{table.name}: read the {column} {some(changed)}.")
+        notes += _respell(table, frame, column, {old: new for old, new in spelling.items() if old != new})
     return notes
 
 
-def _matched(images: pd.Series, known: pd.Series) -> pd.Series:
+def _respell(table: Table, frame: pd.DataFrame, column: str, spellings: dict[str, str]) -> list[str]:
+    if not spellings:
+        return []
+    frame[column] = frame[column].map(lambda label: spellings.get(label, label))
+    return [f"{table.name}: read the {column} {some([f'“{old}” as “{new}”' for old, new in spellings.items()])}."]
+
+
+def _match_images(table: Table, frame: pd.DataFrame, known: pd.Series) -> list[str]:
     """A name with another folder, or with no extension, is the known image that it can only be."""
     index, names = ImageIndex(known.unique()), {}
-    for name in set(images) - set(known):
+    for name in sorted(set(frame.image) - set(known)):
         with contextlib.suppress(Refusal):
             names[name] = index.find(name)
-    return images.map(lambda name: names.get(name, name))
+    return _respell(table, frame, "image", names)
 
 
 def _folded(label: str) -> str:

@@ -57,9 +57,7 @@ class Level:
 
     def reference(self, min_support: int) -> sparse.csr_array:
         """H: the units that at least `min_support` participants named."""
-        if min_support < 1:
-            raise Refusal(f"The minimum support is {min_support}. Give a number of participants from 1 up.")
-        return (self.support >= min_support).astype(int)
+        return (self.support >= checked_support(min_support)).astype(int)
 
     def counts(self, model: str, min_support: int) -> Counts:
         named, reference = self.by_model[model], self.reference(min_support)
@@ -90,6 +88,12 @@ class Level:
             twice = np.column_stack(both) / (len(scored) - 1)
             result[scored] = twice - twice.mean(axis=0) / 2
         return result
+
+
+def checked_support(min_support: int) -> int:
+    if min_support < 1:
+        raise Refusal(f"The minimum support is {min_support}. Give a number of participants from 1 up.")
+    return min_support
 
 
 def index_cues(cues: pd.DataFrame) -> dict[str, Level]:

@@ -7,8 +7,10 @@ import pandas as pd
 from uvestudy.report.document import Block, Column, Paragraph, Section, Table
 from uvestudy.report.formats import counted, estimate
 from uvestudy.stats.agreement import agreement, pairwise_agreement
+from uvestudy.stats.bootstrap import Resampling
 from uvestudy.stats.codes import agreement_by_pair, agreement_by_part, confused_codes
 from uvestudy.stats.icc import icc
+from uvestudy.stats.predictions import score_models
 
 _ALPHA = Column("krippendorff_alpha", "Krippendorff's α", "unit", "undefined")
 _KAPPA = Column("fleiss_kappa", "Fleiss' κ", "unit", "undefined")
@@ -86,4 +88,19 @@ def reliability_section(ratings: Mapping[str, pd.DataFrame]) -> Section:
     )
     return Section(
         "Reliability of the ratings", [Table("ratings-icc", "Intraclass correlations", frame, columns, note)]
+    )
+
+
+def match_table(pairs: pd.DataFrame, resampling: Resampling) -> Table:
+    """From each image's `collected` and `imported` mean on each `dimension`."""
+    table = pairs.rename(columns={"dimension": "model", "collected": "predicted", "imported": "rated"})
+    frame = score_models(table, resampling).rename(columns={"model": "dimension"})
+    columns = [
+        Column("dimension", "Rating", "text"),
+        Column("n", "Images", "count"),
+        Column("r", "r", "unit", "undefined"),
+    ]
+    caption = "Correlation of this study's mean ratings with the imported ones"
+    return Table(
+        "ratings-match", caption, frame[["dimension", "n", "r", "r_low", "r_high"]], columns, "With 95% intervals."
     )

@@ -1,0 +1,124 @@
+"""A whole study made up by a seeded script, to time and test the report on. Nobody in it is a person."""
+
+import itertools
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from PIL import Image
+
+from uvestudy.codebook.entries import POLARITIES, Code
+from uvestudy.codebook.table import default_codebook
+from uvestudy.coding.desk import desk_of
+from uvestudy.coding.stages import freeze, open_coding
+from uvestudy.coding.work import Codes, Guess, save_work
+from uvestudy.store import models
+from uvestudy.store.database import Store
+from uvestudy.store.staff import Member
+from uvestudy.study.blocks import Block
+from uvestudy.study.creation import create_study
+from uvestudy.study.sampling import Sampling
+from uvestudy.study.scripted import play
+from uvestudy.study.staff import invite
+from uvestudy.study.stimuli import NewStimulus, add_stimuli
+from uvestudy.study.studies import Study, sample_of, set_state
+from uvestudy.study.tasks import task_of
+from uvestudy.study.tasks.base import Response, Trial
+
+_SALIENT_CUES = 12
+
+
+@dataclass(frozen=True)
+class Size:
+    """The defaults are the paper's."""
+
+    per_cell: int = 5
+    participants: int = 30
+    models: int = 6
+
+
+class Simulation:
+    """Each image has a few salient cues. Texts name them, and coders read the texts right most of the time."""
+
+    def __init__(self, store: Store, size: Size, blocks: Sequence[Block] | None = None) -> None:
+        self.store, self.size, self.rng = store, size, random.Random(0)
+        self.deviations = self.rng.sample(sorted(default_codebook().deviations), 80)
+        self.meanings: dict[str, list[Code]] = {}
+        add_stimuli(store, self._faces())
+        draft = create_study(store, "simulated", Sampling(per_cell=size.per_cell), seed=1, blocks=blocks)
+        self.study = set_state(store, draft, "open")
+        self.images = [sampled.stimulus for sampled in sample_of(store, self.study)]
+        self.salient = {image.id: [self._any_code() for _ in range(_SALIENT_CUES)] for image in self.images}
+        self.coders: list[Member] = []
+
+    def run(self) -> Study:
+        self.collect()
+        self.code()
+        self.reconcile()
+        return set_state(self.store, self.study, "closed")
+
+    def collect(self) -> None:
+        for _ in range(self.size.participants):
+            play(self.store, self.study, self._respond, "real")
+        with self.store.write() as db:
+            for number in range(self.size.models):
+                skill = 0.85 - 0.1 * number
+                model = models.ensure(db, self.study.id, f"model {number + 1}", "imported", "simulated", [])
+                for image in self.images:
+                    text = " ".join(self._text(image.id, skill) for _ in range(self.rng.randint(3, 7)))
+                    affinity = min(5, max(1, self.rng.gauss(image.ratings["affinity"] + 0.1 * number, 1.2 - skill)))
+                    models.add_text(db, model.id, image.id, text, {"affinity": affinity})
+
+    def code(self) -> None:
+        self.coders = [invite(self.store, f"Scripted coder {letter}", "coder")[0] for letter in "ABC"]
+        open_coding(self.store, self.study, self.coders)
+        for coder in self.coders:
+            desk = desk_of(self.store, self.study, coder)
+            work: list[Codes | Guess] = [_codes(text["id"], self._reading(text["text"])) for text in desk["texts"]]
+            work += [Guess(text=text["id"], guess=self.rng.choice(["human", "model"])) for text in desk["guesses"]]
+            save_work(self.store, self.study, coder, work)
+        freeze(self.store, self.study)
+
+    def reconcile(self) -> None:
+        cases = [case for case in desk_of(self.store, self.study, self.coders[0])["cases"] if not case["work"]]
+        work = [_codes(case["id"], self._meaning(case["text"]), image=case["image"], note="scripted") for case in cases]
+        save_work(self.store, self.study, self.coders[0], work)
+
+    def _faces(self) -> list[NewStimulus]:
+        faces = []
+        bins = itertools.product([(1, 2.5), (2.6, 3.4), (3.5, 5)], [(1, 2), (2.1, 3), (3.1, 5)])
+        for number, (likeness, affinity) in enumerate(list(bins) * self.size.per_cell):
+            ratings = {"human_likeness": self.rng.uniform(*likeness), "affinity": self.rng.uniform(*affinity)}
+            for name in ("geometry", "texture", "hair"):
+                ratings[name] = min(5, max(1, self.rng.gauss(ratings["human_likeness"], 0.7)))
+            noise = Image.frombytes("RGB", (8, 8), self.rng.randbytes(192)).resize((256, 256))
+            faces.append(NewStimulus(f"noise{number:03d}.png", noise, ratings))
+        return faces
+
+    def _any_code(self) -> Code:
+        return Code(self.rng.choice(self.deviations), self.rng.choices(POLARITIES, [2, 1, 5])[0])
+
+    def _text(self, image: int, skill: float) -> str:
+        """One sentence, with a number in it so that, as in real studies, few texts are the same."""
+        weights = [1 / rank for rank in range(1, _SALIENT_CUES + 1)]
+        salient = self.rng.choices(self.salient[image], weights, k=self.rng.choices([0, 1, 2], [1, 16, 3])[0])
+        wording = f"Cue {len(self.meanings)}"
+        self.meanings[wording.casefold()] = [
+            code if self.rng.random() < skill else self._any_code() for code in salient
+        ]
+        return f"{wording}."
+
+    def _meaning(self, text: str) -> list[Code]:
+        return self.meanings.get(text.casefold().rstrip("."), [])
+
+    def _reading(self, text: str) -> list[Code]:
+        return [code if self.rng.random() < 0.9 else self._any_code() for code in self._meaning(text)]
+
+    def _respond(self, trial: Trial) -> Response:
+        if trial.kind == "cues":
+            return {"cues": [self._text(trial.stimuli[0], 0.93) for _ in range(self.rng.randint(1, 3))]}
+        return task_of(trial.kind).simulate(trial.detail, trial.images, self.rng)
+
+
+def _codes(text: str, codes: list[Code], image: str | None = None, note: str = "") -> Codes:
+    return Codes(text=text, verdict="cues" if codes else "none", codes=tuple(codes), image=image, note=note)

@@ -1,0 +1,132 @@
+"""Everything that a study holds, as tidy tables: one row for each thing observed."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import pandas as pd
+
+from uvestudy.codebook.table import codebook_frame
+from uvestudy.coding.results import settlements
+from uvestudy.coding.versions import current_codebook
+from uvestudy.files.headers import DIMENSIONS
+from uvestudy.report.study_data import StudyData
+from uvestudy.store.participants import Participant
+from uvestudy.study.answers import Answer, answers_of
+from uvestudy.study.participants import counts
+from uvestudy.study.quality import FLAGS, review
+from uvestudy.study.tasks import task_of
+
+_TYPED = ("cue", "answer", "reason", "text", "note", "exclusion")
+
+
+def tidy_tables(data: StudyData, test_runs: bool = False) -> dict[str, pd.DataFrame]:
+    """The tables that have rows, by name. `test_runs` adds the pilots, previews and rehearsals, marked by `kind`."""
+    people = data.everyone if test_runs else data.recruited
+    answers = _answers(data, people)
+    tables = {
+        "participants": _participants(data, people),
+        "images": _images(data, answers),
+        **answers,
+        "model_texts": _model_texts(data),
+        **_coding(data),
+    }
+    return {name: _scrubbed(data, frame) for name, frame in tables.items() if len(frame) or name == "participants"}
+
+
+def _scrubbed(data: StudyData, frame: pd.DataFrame) -> pd.DataFrame:
+    typed = {name: frame[name].map(data.without_ids, na_action="ignore") for name in _TYPED if name in frame}
+    return frame.assign(**typed)
+
+
+def _participants(data: StudyData, people: Sequence[Participant]) -> pd.DataFrame:
+    flags = {one.participant.id: one.flags for one in review(data.store, data.study)}
+    rows = [
+        (
+            person.label,
+            person.kind,
+            counts(person, data.study),
+            _moment(person.started_at),
+            person.finished_at is not None,
+            (person.finished_at - person.started_at) / 60 if person.finished_at else None,
+            person.failed_checks,
+            *(flag in flags.get(person.id, ()) for flag in FLAGS),
+            person.exclusion is not None,
+            person.exclusion,
+        )
+        for person in people
+    ]
+    first = ["participant", "kind", "counted", "started_at", "finished", "minutes", "failed_checks"]
+    return pd.DataFrame(rows, columns=[*first, *(f"flag_{flag}" for flag in FLAGS), "excluded", "exclusion"])
+
+
+def _answers(data: StudyData, people: Sequence[Participant]) -> dict[str, pd.DataFrame]:
+    rows = defaultdict(list)
+    for answer in answers_of(data.store, data.study, participants=people):
+        for fields in task_of(answer.trial.kind).rows(answer.trial, answer.response):
+            rows[f"answers_{answer.trial.kind}"].append(_answer_row(data, answer, dict(fields)))
+    return {name: pd.DataFrame(found) for name, found in rows.items()}
+
+
+def _answer_row(data: StudyData, answer: Answer, fields: dict[str, Any]) -> dict[str, Any]:
+    """A task whose trial shows several images names each row's own under `stimulus`."""
+    shown = fields.pop("stimulus", next(iter(answer.trial.stimuli), None))
+    image = {"collection": data.stimuli[shown].collection, "image": data.stimuli[shown].name} if shown else {}
+    return {
+        "participant": answer.participant.label,
+        "kind": answer.participant.kind,
+        "counted": counts(answer.participant, data.study),
+        "block": answer.trial.block + 1,
+        "trial": answer.position + 1,
+        "attempt": answer.attempt + 1,
+        **image,
+        **fields,
+        "settled": answer.settled,
+        "milliseconds": answer.milliseconds,
+        "pasted": answer.pasted,
+        "left_tab": answer.left_tab,
+    }
+
+
+def _images(data: StudyData, answers: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    cells = {sampled.stimulus.id: sampled.cell for sampled in data.sample}
+    collections = {name for frame in answers.values() for name in frame.get("collection", ()) if name}
+    shown = [s for s in data.stimuli.values() if s.id in cells or s.collection in collections]
+    frame = pd.DataFrame(
+        {"collection": s.collection, "image": s.name, "cell": cells.get(s.id), "category": s.category, "split": s.split}
+        | {"practice_image": s.practice, "sha256": s.sha256}
+        | {name: s.ratings.get(name) for name in DIMENSIONS}
+        | {f"level_{name}": value for name, value in s.levels.items()}
+        for s in shown
+    )
+    return frame.dropna(axis=1, how="all")
+
+
+def _model_texts(data: StudyData) -> pd.DataFrame:
+    standing = {model.name: model.standing or model.origin for model in data.models}
+    frame = pd.DataFrame(
+        {"model": t.model, "standing": standing[t.model], "image": data.stimuli[t.stimulus_id].name, "text": t.text}
+        | {f"predicted_{name}": t.scores.get(name) for name in DIMENSIONS}
+        | {"error": t.error}
+        for t in data.model_texts
+    )
+    return frame.dropna(axis=1, how="all")
+
+
+def _coding(data: StudyData) -> dict[str, pd.DataFrame]:
+    if not (data.coding.coders or data.coding.automatic_coder):
+        return {}
+    return {
+        "coders": pd.DataFrame({"coder": data.coding.coders, "in_report": data.coder_labels(data.coding.coders)}),
+        "first_codes": data.first_codes,
+        "settlements": settlements(data.store, data.study),
+        "consensus": data.consensus,
+        "model_coded": data.automatic.assign(coded_by=f"model: {data.coding.automatic_coder}"),
+        "guesses": data.guesses,
+        "codebook": codebook_frame(current_codebook(data.store, data.study)).drop(columns="replaces"),
+    }
+
+
+def _moment(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
