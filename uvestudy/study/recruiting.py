@@ -25,7 +25,9 @@ class Exit:
 
 
 class Recruiting(Form):
-    platform: Literal["link", "prolific", "sona"] = Field("link", title="Participants come from")
+    platform: Literal["link", "prolific", "sona"] = Field(
+        "link", title="Participants come from", json_schema_extra={"labels": {"link": "A plain link", "sona": "SONA"}}
+    )
     places: int = Field(0, ge=0, title="Places", description="0 sets no cap.")
     abandon_minutes: float = Field(30, gt=0, title="Minutes without an answer before a place is released")
     completion_code: str = Field(

@@ -41,11 +41,12 @@ class Grid:
     cuts: tuple[Cuts, Cuts]
     cells: Mapping[str, Sequence[int]]
 
-    def table(self) -> list[str]:
-        rows = [["human-likeness \\ affinity", *bin_labels(self.cuts[1])]]
-        for level, label in zip(LEVELS, bin_labels(self.cuts[0]), strict=True):
-            rows.append([label, *(str(len(self.cells[f"{level}/{affinity}"])) for affinity in LEVELS)])
-        return [f"{first:<26}" + "".join(f"{cell:>9}" for cell in rest) for first, *rest in rows]
+
+def counts_table(cuts: tuple[Cuts, Cuts], counts: Mapping[str, int]) -> list[str]:
+    rows = [["human-likeness \\ affinity", *bin_labels(cuts[1])]]
+    for level, label in zip(LEVELS, bin_labels(cuts[0]), strict=True):
+        rows.append([label, *(str(counts[f"{level}/{affinity}"]) for affinity in LEVELS)])
+    return [f"{first:<26}" + "".join(f"{cell:>9}" for cell in rest) for first, *rest in rows]
 
 
 def new_seed() -> int:
@@ -94,7 +95,8 @@ def draw(grid: Grid, sampling: Sampling, seed: int) -> dict[int, str]:
     short = sum(len(keys) < sampling.per_cell for keys in grid.cells.values())
     if short and not sampling.allow_short:
         message = f"No study was created: {short} of the nine cells have fewer than {sampling.per_cell} images."
-        raise Refusal(message, [*grid.table(), "", "Ways forward:", *_ways_forward(grid, sampling)])
+        table = counts_table(grid.cuts, {cell: len(keys) for cell, keys in grid.cells.items()})
+        raise Refusal(message, [*table, "", "Ways forward:", *_ways_forward(grid, sampling)])
     rng = Random(seed)
     return {
         key: cell for cell, keys in grid.cells.items() for key in rng.sample(keys, min(sampling.per_cell, len(keys)))

@@ -29,10 +29,9 @@ def list_staff(store: Store, role: str | None = None) -> list[Member]:
         return [member for member in rows.every(db) if role in (None, member.role)]
 
 
-def find_member(store: Store, name: str, role: str) -> Member:
-    if found := [member for member in list_staff(store, role) if member.name.casefold() == name.strip().casefold()]:
-        return found[0]
-    raise Refusal(f"There is no {role} called “{name}”. `uvestudy staff list` shows who there is.")
+def find_member(store: Store, name: str, role: str) -> Member | None:
+    wanted = " ".join(name.split()).casefold()
+    return next((member for member in list_staff(store, role) if member.name.casefold() == wanted), None)
 
 
 def invite(store: Store, name: str, role: str, study_id: int | None = None) -> tuple[Member, str]:

@@ -1,0 +1,53 @@
+"""`uvestudy staff`: sign-in links for researchers, coders and experts."""
+
+from uvestudy.cli.commands import Call, Commands
+from uvestudy.errors import Refusal
+
+_ROLES = ("researcher", "coder", "expert")
+
+
+def register(commands: Commands) -> None:
+    giving, revoking = commands.add("staff link", link), commands.add("staff revoke", revoke)
+    for parser in (giving, revoking):
+        parser.add_argument("name", metavar="NAME")
+        parser.add_argument("--role", choices=_ROLES, required=True)
+    giving.add_argument("--study", metavar="NAME", help="limit a new coder to this study")
+    giving.add_argument("--url", help="the server's address (default: UVESTUDY_PUBLIC_URL, or this machine's 7860)")
+    commands.add("staff list", list_all)
+
+
+def link(call: Call) -> None:
+    """Print a sign-in link, for a new member or in place of a member's old one."""
+    from uvestudy.study import staff
+    from uvestudy.study.studies import get_study
+
+    args = call.args
+    study_id = get_study(call.store, args.study).id if args.study else None
+    member = staff.find_member(call.store, args.name, args.role)
+    if member and args.study and member.study_id != study_id:
+        raise Refusal(f"{member.name} exists already, and a link's study cannot change. Choose another name.")
+    key = staff.renew(call.store, member) if member else staff.invite(call.store, args.name, args.role, study_id)[1]
+    address = (args.url or call.settings.public_url or "http://127.0.0.1:7860").rstrip("/") + staff.sign_in_path(key)
+    call.show({"link": address}, address)
+
+
+def revoke(call: Call) -> None:
+    """End a member's access. Their work stays."""
+    from uvestudy.study import staff
+
+    member = staff.find_member(call.store, call.args.name, call.args.role)
+    if member is None:
+        raise Refusal(
+            f"There is no {call.args.role} called “{call.args.name}”. `uvestudy staff list` shows who there is."
+        )
+    staff.revoke(call.store, member)
+    call.show({"revoked": member.name}, f"The link of {member.name} no longer works.")
+
+
+def list_all(call: Call) -> None:
+    """List the staff."""
+    from uvestudy.study.staff import list_staff
+
+    members = [{"name": m.name, "role": m.role, "revoked": bool(m.revoked_at)} for m in list_staff(call.store)]
+    lines = [f"{m['role']:<11} {m['name']}{' (revoked)' if m['revoked'] else ''}" for m in members]
+    call.show(members, "\n".join(lines) or "There is no staff yet.")

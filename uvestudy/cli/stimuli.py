@@ -1,0 +1,40 @@
+"""`uvestudy import` and `uvestudy stimuli`."""
+
+import sys
+from pathlib import Path
+
+from uvestudy.cli.commands import Call, Commands
+from uvestudy.cli.table_options import add_table_options, table_options
+
+
+def register(commands: Commands) -> None:
+    parser = commands.add("import", import_images)
+    parser.add_argument("table", type=Path, nargs="?", metavar="TABLE", help="without one, the images come in unrated")
+    parser.add_argument("--images", type=Path, action="append", required=True, metavar="DIR", help="a folder or a ZIP")
+    parser.add_argument("--replace", action="store_true", help="let it change images and ratings that are stored")
+    add_table_options(parser, ratings=True)
+    commands.add("stimuli", stimuli)
+
+
+def import_images(call: Call) -> None:
+    """Import images and their ratings, all or nothing."""
+    from uvestudy.study.importing import import_stimuli
+
+    args = call.args
+    imported = import_stimuli(call.store, args.table, args.images, table_options(args), replace=args.replace)
+    for note in imported.notes:
+        print(note, file=sys.stderr)
+    call.show({"imported": len(imported.stimuli)}, f"Imported {len(imported.stimuli)} images.")
+
+
+def stimuli(call: Call) -> None:
+    """List the imported images, with their ratings on 1–5."""
+    from uvestudy.study.sampling import AXES
+    from uvestudy.study.stimuli import list_stimuli
+
+    found = list_stimuli(call.store)
+    lines = [f"{'human-likeness':>14}  {'affinity':>8}  image"] if found else ["No images have been imported."]
+    for stimulus in found:
+        likeness, affinity = (f"{stimulus.ratings[axis]:.2f}" if axis in stimulus.ratings else "–" for axis in AXES)
+        lines.append(f"{likeness:>14}  {affinity:>8}  {stimulus.name}")
+    call.show([{"image": s.name, **{axis: s.ratings.get(axis) for axis in AXES}} for s in found], "\n".join(lines))

@@ -1,0 +1,163 @@
+"""The Participants tab: live progress, flags, exclusions, pay and withdrawal."""
+
+import math
+import re
+from dataclasses import asdict, fields
+from typing import Any
+
+import gradio as gr
+from fastapi import APIRouter, Response
+
+from uvestudy.errors import Refusal
+from uvestudy.files.spreadsheets import csv_bytes
+from uvestudy.hosting.withdrawal import withdraw
+from uvestudy.store.participants import Participant
+from uvestudy.study.answers import answers_of
+from uvestudy.study.participants import Payment, find_participants, list_participants, payments, set_excluded
+from uvestudy.study.progress import progress
+from uvestudy.study.quality import FLAGS, review
+from uvestudy.study.studies import Study, get_study, sample_of
+from uvestudy.study.tasks import task_of
+from uvestudy.web.access import member_of
+from uvestudy.web.admin.frame import Frame, chosen_study
+from uvestudy.web.html import notice, render, table
+from uvestudy.web.site import Site
+
+_KINDS = [
+    ("Real", "real"),
+    ("Pilot", "pilot"),
+    ("Previews", "preview"),
+    ("Rehearsals", "simulated"),
+    ("Scripted", "scripted"),
+]
+
+
+def tab(site: Site, frame: Frame) -> None:
+    kind = gr.Radio(_KINDS, value="real", label="Show")
+    figures, people = gr.HTML(), gr.HTML()
+    refresh = gr.Button("Refresh the list")
+    gr.Markdown(
+        "### Look at, exclude or erase someone\nExcluding changes the results, and never the list of whom to pay."
+    )
+    with gr.Row():
+        who = gr.Textbox(label="Participants", info="Labels such as P0007, references or recruiter ids.")
+        reason = gr.Textbox(label="Reason", info="Needed to exclude someone, and to take that back.")
+    with gr.Row():
+        look, exclude, include = gr.Button("Show their answers"), gr.Button("Exclude"), gr.Button("Include again")
+    with gr.Accordion("Erase", open=False):
+        sure = gr.Checkbox(label="I understand that erased answers are gone for good, from the backups too")
+        with gr.Row():
+            erase_named = gr.Button("Erase these participants", variant="stop")
+            erase_tests = gr.Button("Erase all previews and rehearsals")
+    status, answers = gr.HTML(elem_classes="status"), gr.HTML()
+
+    def named(name: str | None, typed: str) -> list[Participant]:
+        return find_participants(site.store, chosen_study(site.store, name), re.findall(r"[^\s,;]+", typed))
+
+    def decide(excluded: bool, name: str | None, typed: str, why: str, request: gr.Request) -> str:
+        found = named(name, typed)
+        set_excluded(site.store, found, excluded, why, member_of(request).name)
+        return f"{'Excluded' if excluded else 'Included'}: {', '.join(person.label for person in found)}."
+
+    def erase(name: str | None, typed: str, understood: bool) -> str:
+        found = named(name, typed)
+        if not understood:
+            raise Refusal("Nothing was erased. Tick the box first.")
+        withdraw(site.store, site.keeper, found)
+        return f"Erased {', '.join(person.label for person in found)}."
+
+    def clear(name: str | None) -> str:
+        everyone = list_participants(site.store, chosen_study(site.store, name))
+        tests = [person for person in everyone if person.kind in ("preview", "simulated")]
+        withdraw(site.store, site.keeper, tests)
+        return f"Erased {len(tests)} previews and simulated participants."
+
+    def show_answers(name: str | None, typed: str) -> str:
+        try:
+            return _answers(site, chosen_study(site.store, name), named(name, typed))
+        except Refusal as refusal:
+            return notice(refusal)
+
+    def draw_figures(name: str | None, shown: str) -> str:
+        if not name:
+            return notice("Create a study on the Sample tab first.", "note")
+        study = get_study(site.store, name)
+        return render("admin/progress.html", study=study, progress=progress(site.store, study, shown), kind=shown)
+
+    def draw(name: str | None, shown: str) -> tuple[str, str, str, bool]:
+        return draw_figures(name, shown), _people(site, get_study(site.store, name), shown) if name else "", "", False
+
+    for button, excluded in ((exclude, True), (include, False)):
+        frame.act(button.click, decide, [gr.State(excluded), frame.study, who, reason], status)
+    frame.act(erase_named.click, erase, [frame.study, who, sure], status)
+    frame.act(erase_tests.click, clear, [frame.study], status)
+    look.click(show_answers, [frame.study, who], answers)
+    redraws = [frame.shown.change, kind.input, refresh.click]
+    gr.on(
+        redraws,
+        draw,
+        [frame.study, kind],
+        [figures, people, answers, sure],
+        show_progress="minimal",
+        trigger_mode="always_last",
+    )
+    gr.Timer(10).tick(draw_figures, [frame.study, kind], figures, show_progress="hidden")
+
+
+def routes(site: Site) -> APIRouter:
+    router = APIRouter()
+
+    @router.get("/studies/{study_id}/payments.csv")
+    def whom_to_pay(study_id: int) -> Response:
+        import pandas as pd
+
+        due = payments(site.store, get_study(site.store, study_id))
+        sheet = pd.DataFrame(map(asdict, due), columns=[field.name for field in fields(Payment)])
+        return Response(csv_bytes(sheet), media_type="text/csv", headers={"Cache-Control": "no-store"})
+
+    return router
+
+
+def _people(site: Site, study: Study, kind: str) -> str:
+    people = [person for person in list_participants(site.store, study) if person.kind == kind]
+    reviews = sorted(review(site.store, study, people), key=lambda found: -len(found.flags))
+    return render("admin/people.html", reviews=reviews, flags=FLAGS) + _ratings(site, study)
+
+
+def _ratings(site: Site, study: Study) -> str:
+    if all(block.kind != "rating" for block in study.blocks):
+        return ""
+    from uvestudy.study.rating_summary import rating_summary
+
+    def shown(value: float) -> str:
+        return "undefined" if math.isnan(value) else f"{value:.2f}"
+
+    rows = [
+        (
+            row.dimension,
+            row.images,
+            f"{row.raters:.1f}",
+            shown(row.icc),
+            f"{shown(row.icc_low)} to {shown(row.icc_high)}",
+            shown(row.r_imported) if row.images_compared else "none imported",
+        )
+        for row in rating_summary(site.store, study).itertuples()
+    ]
+    headings = ["Dimension", "Images", "Raters each", "ICC(1,k)", "95% interval", "r with the imported ratings"]
+    return table(headings, rows, "Ratings from the participants who count") if rows else ""
+
+
+def _answers(site: Site, study: Study, people: list[Participant]) -> str:
+    names = {sampled.stimulus.id: sampled.stimulus.name for sampled in sample_of(site.store, study)}
+    rows: list[tuple[Any, ...]] = []
+    for answer in answers_of(site.store, study, participants=people):
+        task = task_of(answer.trial.kind)
+        said = task.texts(answer.response) or [
+            " ".join(map(str, row.values())) for row in task.rows(answer.trial, answer.response)
+        ]
+        marks = [mark for mark, on in (("pasted", answer.pasted), ("left the tab", answer.left_tab)) if on]
+        images = ", ".join(names.get(stimulus, "") for stimulus in answer.trial.stimuli) or task.title
+        rows.append(
+            (answer.participant.label, images, " | ".join(said), f"{answer.milliseconds / 1000:.1f}", ", ".join(marks))
+        )
+    return table(["Participant", "Image", "Answer", "Seconds", "Notes"], rows)
