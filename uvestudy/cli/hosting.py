@@ -71,7 +71,7 @@ def _show_plan(call: Call, plan: "Plan") -> None:
         f"Backups     {f'the private bucket {plan.bucket}, as UVESTUDY_BACKUP' if plan.bucket else 'none'}",
         f"Variables   {', '.join(f'{name}={value}' for name, value in plan.variables.items()) or 'no others'}",
         f"Secrets     {', '.join(plan.secret_names)}",
-        f"Files       README.md, app.py, requirements.txt and uvestudy/: {len(plan.files)} files, {size:.1f} MB, no data",
+        f"Files       README.md, app.py, requirements.txt, uvestudy/: {len(plan.files)} files, {size:.1f} MB, no data",
         f"\nREADME.md\n{readme}\nrequirements.txt\n{requirements}",
         "This was a dry run. Nothing was sent.",
     ]

@@ -2,19 +2,21 @@
 
 import re
 from collections.abc import Sequence
-
-import pandas as pd
+from typing import TYPE_CHECKING
 
 from uvestudy.errors import Refusal
 from uvestudy.files.folders import ImageIndex
 from uvestudy.files.tables import Table
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 ONE_GROUP = "all"
 
 
 def filled_frame(
     table: Table, labels: Sequence[str] = (), numbers: Sequence[str] = (), may_be_empty: Sequence[str] = ()
-) -> pd.DataFrame:
+) -> "pd.DataFrame":
     """Those of the columns that the table has. `may_be_empty` are further numbers; any other empty cell is refused."""
     labels, numbers, sparse = ([name for name in names if name in table] for names in (labels, numbers, may_be_empty))
     frame = table.frame(labels, [*numbers, *sparse])
@@ -29,7 +31,7 @@ def filled_frame(
 
 
 def require_range(
-    table: Table, frame: pd.DataFrame, columns: Sequence[str], low: float, high: float, whole: bool = False
+    table: Table, frame: "pd.DataFrame", columns: Sequence[str], low: float, high: float, whole: bool = False
 ) -> None:
     problems = [
         f"{table.where(row)}: {column} is {value:g}."
@@ -43,7 +45,7 @@ def require_range(
         raise Refusal(f"{table.name} needs {wanted} in these cells. Put them on that scale.", problems)
 
 
-def require_once(table: Table, frame: pd.DataFrame, keys: Sequence[str]) -> None:
+def require_once(table: Table, frame: "pd.DataFrame", keys: Sequence[str]) -> None:
     keys = [key for key in keys if key in frame]
     problems = [
         f"{table.where(row)}: {', '.join(f'{key} {frame.at[row, key]}' for key in keys)} again."
@@ -53,7 +55,7 @@ def require_once(table: Table, frame: pd.DataFrame, keys: Sequence[str]) -> None
         raise Refusal(f"{table.name} has repeated rows. Keep one of each.", problems)
 
 
-def with_files(table: Table, frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
+def with_files(table: Table, frame: "pd.DataFrame", names: Sequence[str]) -> "pd.DataFrame":
     """The frame with each `image` spelt as the one of `names` that it means."""
     index, found, problems = ImageIndex(names), [], []
     for row, text in zip(frame.index, frame["image"], strict=True):
@@ -66,7 +68,7 @@ def with_files(table: Table, frame: pd.DataFrame, names: Sequence[str]) -> pd.Da
     return frame.assign(image=found)
 
 
-def with_levels(table: Table, frame: pd.DataFrame) -> pd.DataFrame:
+def with_levels(table: Table, frame: "pd.DataFrame") -> "pd.DataFrame":
     """Add `level`, if the table has it, as a number. It may be written 3 or, as the paper does, L3."""
     if "level" not in table:
         return frame
@@ -78,10 +80,10 @@ def with_levels(table: Table, frame: pd.DataFrame) -> pd.DataFrame:
             problems.append(f"{table.where(row)}: level is “{cell}”, {error}")
     if problems:
         raise Refusal(f"{table.name} has levels that are not numbers. Write 1 for the least strange.", problems)
-    return frame.assign(level=pd.Series(levels, frame.index, dtype=float))
+    return frame.assign(level=levels).astype({"level": float})
 
 
-def realism_frame(table: Table, measures: Sequence[str]) -> pd.DataFrame:
+def realism_frame(table: Table, measures: Sequence[str]) -> "pd.DataFrame":
     """Choices or ratings. Only a table that names its images may have rows that are not blends."""
     if "image" in table:
         frame = filled_frame(table, ["participant", "group", "image"], may_be_empty=["set1", "set2", *measures])
@@ -91,7 +93,7 @@ def realism_frame(table: Table, measures: Sequence[str]) -> pd.DataFrame:
     return frame if "group" in frame else frame.assign(group=ONE_GROUP)
 
 
-def covariance_matrix(table: Table) -> pd.DataFrame:
+def covariance_matrix(table: Table) -> "pd.DataFrame":
     """A square matrix whose first column names its rows. One triangle may be left empty."""
     names = list(table.row_names) or table.texts(table.columns[0])
     if absent := [name for name in names if name not in table]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from uvestudy.errors import Refusal
-from uvestudy.files.folders import ImageFile, ImageIndex, image_files, image_key
+from uvestudy.files.folders import ImageFile, ImageIndex, image_files, image_key, image_stem
 from uvestudy.files.headers import DIMENSIONS
 from uvestudy.files.layouts import COLUMNS, Entry, find_layout
 from uvestudy.files.options import NO_OPTIONS, TableOptions
@@ -129,6 +129,7 @@ class _Reading:
             table.require(["image", *required])
         layout = find_layout(table, required, index)
         self._notes = [*table.notes, *layout.notes]
+        self._full_names = _full_names(layout.entries)
         values = self._gather(layout.entries)
         self._add_details()
         means = {name: self._means(name, wording, values[name]) for name, wording in layout.wordings.items()}
@@ -182,7 +183,7 @@ class _Reading:
         if text not in self._named:
             try:
                 name = self._index.find(text) if self._index else text
-                key = name if self._index else image_key(name)
+                key = name if self._index else self._full_names.get(image_key(name), image_key(name))
                 self._named[text] = self._found.setdefault(key, _Image(name, entry.row))
             except Refusal as refusal:
                 self.complain(entry.row, refusal.message)
@@ -221,6 +222,15 @@ class _Reading:
                 image.row, f"{image.name} has no {' and no '.join(absent)}. Add it or remove the image's rows."
             )
         return ImageRatings(image.name, image.row, own, image.details.get("category"), image.details.get("split"))
+
+
+def _full_names(entries: list[Entry]) -> dict[str, str]:
+    """For a table read without its images: the one name with an extension that a name without one stands for."""
+    names = defaultdict(set)
+    for key in map(image_key, {entry.image for entry in entries if entry.image}):
+        if image_stem(key) != key:
+            names[image_stem(key)].add(key)
+    return {stem: keys.pop() for stem, keys in names.items() if len(keys) == 1}
 
 
 def _rated_twice(image: str, entry: Entry, earlier: Entry) -> str:
