@@ -65,12 +65,15 @@ def path(call: Call) -> None:
     TABLE has a column for each variable. Cases with a missing value are left out.
     """
     from uvestudy.files.instruments import covariance_matrix
+    from uvestudy.files.tables import read_table
     from uvestudy.report.instruments.anova import path_tables
     from uvestudy.stats.path_model import REALISM_MODEL, fit_path_model, model_variables
 
     model = call.args.paths or REALISM_MODEL
     if call.args.n is not None:
-        fit = fit_path_model(covariance_matrix(read(call, call.args.table, [])), call.args.n, model)
+        fit = fit_path_model(
+            covariance_matrix(read_table(call.args.table, options=table_options(call.args))), call.args.n, model
+        )
         note = ""
     else:
         cases = read(call, call.args.table, model_variables(model)).frame(numbers=model_variables(model))

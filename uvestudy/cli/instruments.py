@@ -28,6 +28,10 @@ def register(commands: Commands) -> None:
         parser.add_argument("--collection", default=default, metavar="NAME", help=f"what blocks call it ({default})")
         parser.add_argument("--replace", action="store_true", help="replace stored images of the same names")
 
+    parser = commands.add("instruments create", create)
+    parser.add_argument("study", metavar="STUDY")
+    parser.add_argument("collection", metavar="COLLECTION")
+
     ranked, fitted, embedded = (commands.add(f"instruments {run.__name__}", run) for run in (rank, comfort, embed))
     for parser in (ranked, fitted, embedded):
         parser.add_argument("study", metavar="STUDY")
@@ -63,6 +67,15 @@ def add_sets(call: Call) -> None:
         print(note, file=sys.stderr)
     rows = [{"image": stimulus.name, "set": stimulus.category, **stimulus.levels} for stimulus in imported.stimuli]
     call.show(rows, f"Added {len(rows)} images to the collection {args.collection}.")
+
+
+def create(call: Call) -> None:
+    """Create a draft study of a collection, with the blocks that its paper used."""
+    from uvestudy.study.instruments.collections import create_study_of
+
+    study = create_study_of(call.store, call.args.study, call.args.collection)
+    kinds = [block.kind for block in study.blocks]
+    call.show({"study": study.name, "blocks": kinds}, f"Created {study.name}, with the blocks {', '.join(kinds)}.")
 
 
 def rank(call: Call) -> int:

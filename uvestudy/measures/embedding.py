@@ -16,7 +16,7 @@ _BATCH = 16
 class FeatureNetwork:
     """The pooled last layer of any transformers or timm vision model, given by its Hub id or folder."""
 
-    def __init__(self, name: str = DEFAULT_NETWORK) -> None:
+    def __init__(self, name: str = DEFAULT_NETWORK, use_gpu: bool = True) -> None:
         import torch
         import transformers
 
@@ -35,7 +35,8 @@ class FeatureNetwork:
             ) from error
         finally:
             transformers.logging.set_verbosity(verbosity)
-        self._model = getattr(model, "vision_model", model).eval().to("cuda" if torch.cuda.is_available() else "cpu")
+        device = "cuda" if use_gpu and torch.cuda.is_available() else "cpu"
+        self._model = getattr(model, "vision_model", model).eval().to(device)
 
     def embed(self, images: Iterable[Image]) -> np.ndarray:
         """A row for each image. Images are read a batch at a time, so a large set need not fit in memory."""

@@ -55,7 +55,7 @@ def survey_section(answers: pd.DataFrame) -> Section:
             ),
             Figure(
                 "comfort-by-realism",
-                "Comfort against realism for each image. The band is “moderately realistic”; the line is the threshold.",
+                "Each image's comfort and realism. The band is “moderately realistic”; the line is the threshold.",
                 draw,
                 (4.5, 3),
             ),
@@ -71,8 +71,8 @@ def validation_section(validation: Validation, about: str) -> Section:
     blocks: list[Block] = [
         Paragraph(
             f"Support vector regressions on entropy features were fitted to {counted(len(predictions), 'image')} of "
-            f"{counted(predictions['character'].nunique(), 'character')}, in {validation.folds} folds, so that each was "
-            "scored by models that had not seen its character. Comfort is on 0–100; affinity ratings are mapped "
+            f"{counted(predictions['character'].nunique(), 'character')}, in {validation.folds} folds, so that "
+            "each was scored by models that had not seen its character. Comfort is on 0–100; affinity ratings are mapped "
             f"onto it, which puts the threshold of {THRESHOLD:.0f} at 3.4."
         )
     ]

@@ -81,8 +81,8 @@ def realism_sections(choices: pd.DataFrame, ratings: pd.DataFrame) -> list[Secti
 def _choice_blocks(choices: pd.DataFrame) -> Iterator[Block]:
     answered = choices.dropna(subset="real")
     yield Paragraph(
-        f"{counted(answered['participant'].nunique(), 'participant')} made {counted(len(answered), 'choice')}, practice "
-        f"apart. {len(choices) - len(answered):,} more trials ran out of time or were paused, and are not counted."
+        f"{counted(answered['participant'].nunique(), 'participant')} made {counted(len(answered), 'choice')} after "
+        f"practice. {len(choices) - len(answered):,} more trials ran out of time or were paused, and are not counted."
     )
     measures = ["real"]
     if "milliseconds" in answered:

@@ -1,10 +1,11 @@
 """Adding the images that the realism and ranking blocks show."""
 
+import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import pandas as pd
 from PIL.Image import Image
 
 from uvestudy.errors import Refusal
@@ -15,9 +16,15 @@ from uvestudy.files.tables import read_table
 from uvestudy.measures.inconsistency import realism_inconsistency
 from uvestudy.measures.realism import realism_stimuli
 from uvestudy.store.database import Store
+from uvestudy.study.blocks import Block, default_blocks
+from uvestudy.study.creation import create_study
 from uvestudy.study.importing import Imported
-from uvestudy.study.stimuli import NewStimulus, Stimulus, add_stimuli
+from uvestudy.study.stimuli import NewStimulus, Stimulus, add_stimuli, list_stimuli
+from uvestudy.study.studies import Study
 from uvestudy.study.tasks.ranking import MOST_IN_A_SET
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _NAME = re.compile(r"\w([\w .-]{0,62}\w)?")
 
@@ -60,7 +67,7 @@ def entity_of(stimulus: Stimulus) -> str:
 
 def read_sets(
     path: Path, sources: Sequence[Path], options: TableOptions = NO_OPTIONS
-) -> tuple[pd.DataFrame, dict[str, ImageFile], Sequence[str]]:
+) -> tuple["pd.DataFrame", dict[str, ImageFile], Sequence[str]]:
     """Rows of image, set and perhaps level; the files by those names; and the reader's notes."""
     table = read_table(path, ["image", "set"], ["level"], options)
     files = {file.relative: file for file in image_files(*sources)}
@@ -88,10 +95,31 @@ def import_sets(
             row["image"],
             files[row["image"]].load(),
             category=row["set"],
-            levels={} if pd.isna(row.get("level")) else {"level": row["level"]},
+            levels={} if math.isnan(row.get("level", math.nan)) else {"level": row["level"]},
         )
         for row in sets.to_dict("records")
     )
     return Imported(
         add_stimuli(store, new, collection=checked_name(collection, "a collection"), replace=replace), notes
     )
+
+
+def collections_of(store: Store) -> dict[str, list[Stimulus]]:
+    found: dict[str, list[Stimulus]] = {}
+    for stimulus in list_stimuli(store, None):
+        if stimulus.collection:
+            found.setdefault(stimulus.collection, []).append(stimulus)
+    return found
+
+
+def create_study_of(store: Store, name: str, collection: str) -> Study:
+    """A draft with the blocks that the collection's paper used, and no images of its own."""
+    known = collections_of(store)
+    if collection not in known:
+        raise Refusal(f"There is no collection “{collection}”. Add an entity or some sets first.")
+    options = {"collection": collection}
+    if any("set1" in stimulus.levels for stimulus in known[collection]):
+        blocks = [Block("choice", options), Block("indices", options, attention_checks=2)]
+    else:
+        blocks = [Block("ranking", options, attention_checks=2)]
+    return create_study(store, name, None, blocks=[*blocks, default_blocks()[-1]])

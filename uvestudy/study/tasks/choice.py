@@ -52,7 +52,7 @@ class Choice(Task):
             "Pictures will appear one after another. Sort each **as quickly and as accurately as you can**.\n\n"
             "Press **E** for the word on the left and **I** for the word on the right, or tap the word. "
             "The two words change sides, so check them each time.\n\n"
-            "The space bar pauses. If you take too long, the task pauses by itself and that picture comes again later.\n\n"
+            "The space bar pauses. If you take too long, the task pauses and that picture comes again later.\n\n"
             "A **flashing black-and-white pattern** follows each picture. If flashing images can make you unwell, "
             "please stop here."
         ),
@@ -61,8 +61,8 @@ class Choice(Task):
         "press": "Press {key}",
         "practice": "Practice",
         "ready": "Rest your fingers on E and I, or your thumbs near the two buttons.",
-        "practice_over": "The practice is over.",
-        "too_slow": "Time ran out. That picture will come again later.",
+        "practice_over": "The practice is over. From here on, your answers count.",
+        "too_slow": "Time ran out. Please answer a little faster.",
         "paused": "Paused.",
         "pause": "Pause",
         "go": "Go on (space bar)",

@@ -1,0 +1,178 @@
+"""The Instruments tab: images for the realism and ranking blocks, and the measures that a report can add."""
+
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+
+from uvestudy.engines.loading import named_remotes
+from uvestudy.errors import Refusal
+from uvestudy.files.images import load_image
+from uvestudy.files.instruments import ONE_GROUP
+from uvestudy.measures import DEFAULT_NETWORK
+from uvestudy.study.instruments import collections
+from uvestudy.study.stimuli import Stimulus, remove_stimuli
+from uvestudy.web.admin.frame import Frame, chosen_study
+from uvestudy.web.html import render
+from uvestudy.web.site import Site
+
+_HEURISTICS = "image heuristics"
+_HOSTED = "this server's model"
+
+
+def tab(site: Site, frame: Frame) -> None:
+    gr.Markdown(
+        "Tasks and measures from three further papers. Their blocks are added on the Design tab, and their results "
+        "appear on the Results tab."
+    )
+    with gr.Accordion("Add an entity: 17 stimuli from a photograph and its model", open=False):
+        _entity_form(site, frame)
+    with gr.Accordion("Add sets to rank", open=False):
+        _sets_form(site, frame)
+    _collections_panel(site, frame)
+    gr.Markdown("## Measures for this study's report")
+    with gr.Row(equal_height=False):
+        for form in (_comfort_form, _ranker_form, _embedding_form):
+            with gr.Column(min_width=280):
+                form(site, frame)
+
+
+def _entity_form(site: Site, frame: Frame) -> None:
+    gr.Markdown(
+        "All three pictures must be aligned and of one size. The mask is white on feature set 1 (such as eyes and "
+        "mouth) and black elsewhere; a soft edge avoids a seam."
+    )
+    with gr.Row():
+        files = [gr.File(label=label, height=130) for label in ("Photograph", "Computer model", "Mask")]
+    with gr.Row():
+        entity = gr.Textbox(label="Entity", info="Who or what it shows")
+        group = gr.Textbox(label="Group", info="Optional: humans, animals, objects…")
+        collection = gr.Textbox("realism", label="Collection", info="What the blocks call these images")
+    button, status = gr.Button("Make the 17 stimuli", variant="primary"), gr.HTML(elem_classes="status")
+
+    def add(entity: str, group: str, collection: str, real: str | None, modelled: str | None, mask: str | None) -> str:
+        if not (real and modelled and mask):
+            raise Refusal("Upload all three: the photograph, the computer model and the mask.")
+        images = [load_image(Path(path)) for path in (real, modelled, mask)]
+        collections.add_entity(site.store, entity, *images, group=group.strip() or ONE_GROUP, collection=collection)
+        return f"Added 17 stimuli of {entity} to the collection {collection}."
+
+    frame.act(button.click, add, [entity, group, collection, *files], status)
+
+
+def _sets_form(site: Site, frame: Frame) -> None:
+    gr.Markdown("The table has the columns `image` and `set`, and perhaps `level`: the intended strangeness, from 1.")
+    with gr.Row():
+        table = gr.File(label="Table of sets", height=130)
+        images = gr.File(label="Images to rank, or a ZIP", file_count="multiple", height=130)
+    collection = gr.Textbox("ranking", label="Collection of sets")
+    button, status = gr.Button("Add the sets", variant="primary"), gr.HTML(elem_classes="status")
+
+    def add(table: str | None, images: list[str] | None, collection: str) -> str:
+        if not (table and images):
+            raise Refusal("Upload both the table and the images.")
+        imported = collections.import_sets(site.store, Path(table), list(map(Path, images)), collection=collection)
+        return "\n".join([f"Added {len(imported.stimuli)} images to the collection {collection}.", *imported.notes])
+
+    frame.act(button.click, add, [table, images, collection], status)
+
+
+def _collections_panel(site: Site, frame: Frame) -> None:
+    shown = gr.HTML()
+    with gr.Column(visible=False) as actions, gr.Row(equal_height=True):
+        chosen = gr.Dropdown([], label="Use the collection", allow_custom_value=True, filterable=False)
+        name = gr.Textbox(label="Name of a new study")
+        create, remove = gr.Button("Create a study of it"), gr.Button("Remove the collection", variant="stop")
+    status = gr.HTML(elem_classes="status")
+
+    def draw(_: str | None) -> tuple[str, Any, Any]:
+        known = collections.collections_of(site.store)
+        html = render("collections.html", collections={name: _rows(images) for name, images in known.items()})
+        return html, gr.update(visible=bool(known)), gr.update(choices=list(known), value=next(reversed(known), None))
+
+    def create_study(collection: str, name: str) -> str:
+        study = collections.create_study_of(site.store, name.strip(), collection)
+        return f"Created the draft {study.name}. Go on to the Design tab."
+
+    def remove_collection(collection: str) -> str:
+        images = collections.collections_of(site.store).get(collection, [])
+        remove_stimuli(site.store, images)
+        return f"Removed {len(images)} images."
+
+    frame.on_show(draw, [shown, actions, chosen])
+    frame.act(create.click, create_study, [chosen, name], status)
+    frame.act(remove.click, remove_collection, [chosen], status)
+
+
+def _rows(images: list[Stimulus]) -> dict[str, list[Stimulus]]:
+    rows = defaultdict(list)
+    for image in images:
+        blended = "set1" in image.levels
+        rows[f"{collections.entity_of(image)} ({image.category})" if blended else f"Set {image.category}"].append(image)
+    return rows
+
+
+def _comfort_form(site: Site, frame: Frame) -> None:
+    gr.Markdown("### Comfort score\nA baseline from entropy features. Fitted to ratings, it stands beside the models.")
+    source = gr.Radio(
+        [("Imported ratings", "ratings"), ("The comfort survey", "survey")], value="ratings", label="Fit to"
+    )
+    whole = gr.Checkbox(label="Whole image", info="For robots and others in whom no face is found")
+    button, status = gr.Button("Fit the comfort score"), gr.HTML(elem_classes="status")
+
+    def fit(name: str | None, source: Any, whole: bool) -> str:
+        from uvestudy.study.baselines import fit_comfort
+
+        result = fit_comfort(site.store, chosen_study(site.store, name), source, whole)
+        errors = result.models.set_index("model")["mae"]
+        return (
+            f"Fitted to {len(result.predictions)} images; no face was found in {len(result.not_found)} others. "
+            f"Held-out MAE is {errors['1']:.1f} of 100, against {errors['mean']:.1f} for always answering the mean."
+        )
+
+    frame.act(button.click, fit, [frame.study, source, whole], status)
+
+
+def _ranker_form(site: Site, frame: Frame) -> None:
+    gr.Markdown("### Machine rankings\nThe sets that people rank, ranked by a model or by four image heuristics.")
+    hosted = [] if site.settings.model == "none" else [_HOSTED]
+    spec = gr.Dropdown(
+        [_HEURISTICS, *hosted, "lite", *named_remotes()],
+        label="Rank by",
+        info="Or type a Hub id",
+        allow_custom_value=True,
+    )
+    button, status = gr.Button("Rank the sets"), gr.HTML(elem_classes="status")
+
+    def rank(name: str | None, spec: str) -> str:
+        from uvestudy.study.instruments.rankers import engine_ranker, heuristic_ranker, rank_sets, ranking_sets
+
+        study = chosen_study(site.store, name)
+        count = len(ranking_sets(site.store, study))
+        if spec == _HEURISTICS:
+            failures = rank_sets(site.store, study, heuristic_ranker())
+        else:
+            with site.host.engine_for(None if spec == _HOSTED else spec) as engine:
+                failures = rank_sets(site.store, study, engine_ranker(engine))
+        return "\n".join([f"Ranked {count - len(failures)} of {count} sets.", *failures])
+
+    frame.act(button.click, rank, [frame.study, spec], status)
+
+
+def _embedding_form(site: Site, frame: Frame) -> None:
+    gr.Markdown("### FID, KID and clusters\nHow far each intended level lies from the lowest, in a network's features.")
+    network = gr.Textbox(DEFAULT_NETWORK, label="Feature network", info="The Hub id of a vision model")
+    button, status = gr.Button("Embed the ranked images"), gr.HTML(elem_classes="status")
+
+    def embed(name: str | None, network: str) -> str:
+        from uvestudy.measures.embedding import FeatureNetwork
+        from uvestudy.study.instruments.embeddings import embed_levels, levelled_images
+
+        study = chosen_study(site.store, name)
+        count = len(levelled_images(site.store, study))
+        # On ZeroGPU the server's own process must stay off the GPU, and a study's few images do not need it.
+        embed_levels(site.store, study, FeatureNetwork(network.strip(), use_gpu=False))
+        return f"Embedded {count} images."
+
+    frame.act(button.click, embed, [frame.study, network], status)
