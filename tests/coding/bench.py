@@ -5,7 +5,7 @@ from uvestudy.coding.desk import desk_of
 from uvestudy.coding.stages import open_coding
 from uvestudy.coding.work import Codes, save_work
 from uvestudy.store import models
-from uvestudy.study.staff import invite
+from uvestudy.study.staff import invite, list_staff
 from uvestudy.study.studies import sample_of
 
 WAXY = ("skin.material.waxy", "negative")
@@ -16,10 +16,12 @@ ANSWERS = {"waxy skin": [WAXY], "big eyes": [LARGE], "warm smile": [SMILING], "n
 
 
 class Bench:
-    def __init__(self, store, coders=2):
-        self.store, self.study = store, make_study(store)
+    def __init__(self, store, coders=2, name="faces"):
+        self.store, self.study = store, make_study(store, name)
         self.images = [sampled.stimulus for sampled in sample_of(store, self.study)]
-        self.coders = [invite(store, f"Scripted coder {n + 1}", "coder")[0] for n in range(coders)]
+        known = len(list_staff(store, "coder"))
+        invited = [invite(store, f"Scripted coder {known + n + 1}", "coder", self.study.id) for n in range(coders)]
+        self.coders, self.keys = zip(*invited, strict=True)
 
     def person(self, *cues):
         """A participant who gives these cues for every image."""

@@ -159,7 +159,7 @@ def _upload(site: Site, frame: Frame) -> None:
         "Download the table above and edit it. Keep a row's `id` to rename it, and leave it empty on a new row. To "
         "merge, delete a row and put its id in another row's `replaces`; to split, put it in that of several rows."
     )
-    file, reopen = gr.File(label="Codebook table", height=120), _reopen_box()
+    file, reopen = gr.File(label="Codebook table", height=120, elem_classes="codebook-table"), _reopen_box()
     button, status = gr.Button("Save as the next version", variant="primary"), gr.HTML(elem_classes="status")
     frame.act(button.click, run, [frame.study, file, reopen], status)
 

@@ -71,6 +71,7 @@ class Desk {
     this.adopt(await read(this.url));
     this.open(this.dueStep());
     addEventListener("keydown", (event) => this.press(event));
+    addEventListener("click", () => this.regainFocus());
     setInterval(() => !document.hidden && (this.behind || !this.busy()) && this.refresh(), REFRESH_MS);
   }
 
@@ -127,6 +128,12 @@ class Desk {
     } else if (event.key === "Enter" && !event.repeat && event.target.matches(".desk-end")) {
       event.target.querySelector("[data-enter]")?.click();
     }
+  }
+
+  // A stray click must not leave the keyboard dead.
+  regainFocus() {
+    if (document.activeElement !== document.body || !getSelection().isCollapsed) return;
+    this.body.querySelector("#desk-search, [tabindex], .desk-main")?.focus({ preventScroll: true });
   }
 
   heard({ version, refused }) {

@@ -4,7 +4,7 @@ import { el } from "../site/dom.js";
 import { field } from "./dialogs.js";
 import { quadruple, quadruples } from "./editor.js";
 import { keyButton } from "./parts.js";
-import { Round, quoted } from "./round.js";
+import { Round, identity, quoted } from "./round.js";
 
 const REASONS = ["The image decides it", "The definition decides it", "A slip in the first pass", "Agreed in discussion"];
 const DIGITS = [..."123456789"];
@@ -18,10 +18,9 @@ export class Reconciliation extends Round {
     const why = field("Why?", "reason", { offers: REASONS });
     this.reason = why.querySelector("input");
     this.reason.addEventListener("keydown", ({ key }) => key === "Escape" && this.draw());
-    const onsubmit = (event) => (event.preventDefault(), this.decide({ ...this.draft, note: this.reason.value }));
+    const onsubmit = (event) => (event.preventDefault(), this.settle());
     const settle = el("button", { class: "desk-main" }, el("kbd", {}, "Enter"), "Settle");
     this.form = el("form", { class: "desk-entry desk-why", onsubmit }, why, settle);
-    // Codes that are changed after the question must be confirmed again.
     this.editor.input.addEventListener("focus", () => (this.form.hidden = true));
   }
 
@@ -39,7 +38,7 @@ export class Reconciliation extends Round {
 
   refreshed() {
     if (this.form.hidden || !this.form.isConnected) super.refreshed();
-    else this.at = Math.max(0, this.items.findIndex((item) => `${item.id} ${item.image}` === this.shown));
+    else this.at = Math.max(0, this.items.findIndex((item) => identity(item) === this.shown));
   }
 
   layout({ text, image, work }) {
@@ -64,7 +63,8 @@ export class Reconciliation extends Round {
       return el("li", {}, name, el("ul", { class: "desk-codes" }, old));
     }
     const list = quadruples(codebook, codes);
-    const shared = (code) => this.item.first.every((other) => other.codes.some((own) => `${own}` === `${code}`));
+    const decided = this.item.first.filter((other) => other.verdict !== "unclear");
+    const shared = (code) => decided.every((other) => other.codes.some((own) => `${own}` === `${code}`));
     codes.forEach((code, place) => list.children[place].classList.toggle("desk-differs", !shared(code)));
     return el("li", {}, name, list);
   }
@@ -86,15 +86,15 @@ export class Reconciliation extends Round {
     if (offer.verdict === "none") this.noCue();
   }
 
-  confirm(work) {
-    this.draft = work;
+  confirm() {
     this.form.hidden = false;
     this.reason.focus();
     this.reason.select();
   }
 
-  decide(work) {
-    super.decide({ ...work, by: this.desk.state.coder });
+  settle() {
+    const { codes } = this.editor;
+    this.decide({ verdict: codes.length ? "cues" : "none", codes, note: this.reason.value, by: this.desk.state.coder });
   }
 
   send(item, work) {

@@ -122,6 +122,6 @@ export function quoted(text) {
   return el("p", { id: "desk-text", dir: "auto", "aria-live": "polite" }, text);
 }
 
-function identity(item) {
+export function identity(item) {
   return `${item.id} ${item.image ?? ""}`;
 }
