@@ -102,7 +102,10 @@ def _other_script(content: bytes) -> bool:
 def _delimited(content: bytes, name: str, recognised: Callable[[Sequence[str]], int]) -> Grid:
     text, notes = _decode(content, name)
     text = re.sub(r"\r\r\n|\r\n?", "\n", text.replace("\ufeff", "").rstrip("\x1a\0"))
-    if re.search(r"[\0-\x05]", text[:2000]) or text.lstrip().startswith(("<?xml", "<html", "<!DOCTYPE", "%PDF")):
+    if binary := re.search(r"\0", text):
+        line = text.count("\n", 0, binary.start()) + 1
+        raise Refusal(f"{name}, line {line}: this is binary data, not the text of a table. {_SAVE_AGAIN}")
+    if text.lstrip().startswith(("<?xml", "<html", "<!DOCTYPE", "%PDF")):
         raise Refusal(f"{name} is not a CSV, TSV or XLSX table. {_SAVE_AGAIN}")
     if stated := re.match(r'"?sep=([^\w\n" ])"?[^\w\n]*(?=\n)', text, re.IGNORECASE):
         delimiter, text = stated[1], text[stated.end() :]

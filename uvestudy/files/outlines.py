@@ -137,4 +137,4 @@ def _is_phrase(cells: Cells) -> bool:
 
 
 def _is_footnote(cells: Cells) -> bool:
-    return _is_phrase(cells) and _FOOTNOTE.match(_filled(cells)[0]) is not None
+    return _filled(cells) == ("```",) or (_is_phrase(cells) and _FOOTNOTE.match(_filled(cells)[0]) is not None)

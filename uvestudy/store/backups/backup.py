@@ -25,6 +25,7 @@ from uvestudy.store.database import Db, Store
 from uvestudy.store.erasures import erased_keys, participant_key
 
 LINK = "backup"
+LOCK_FILE = "backup.lock"
 
 _LOCK = 0x757666
 _RECORDS_AT_ONCE = 200
@@ -71,6 +72,18 @@ def require_own(shelf: Shelf, contents: Contents, link: Link | None) -> None:
         )
 
 
+@contextmanager
+def alone(store: Store) -> Iterator[None]:
+    """One backup or restore at a time, among all threads and processes that share the database."""
+    if store.is_sqlite:
+        with FileLock(store.home / LOCK_FILE):
+            yield
+    else:
+        with store.read() as db:
+            db.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_LOCK})")
+            yield
+
+
 class Backup:
     def __init__(self, store: Store, shelf: Shelf) -> None:
         self.store = store
@@ -92,8 +105,9 @@ class Backup:
             self._save_images(images)
             self.shelf.put(dict(files))
 
-    def sync(self) -> Synced:
-        with self._alone():
+    def sync(self, only_if_changed: bool = False) -> Synced:
+        """With `only_if_changed`, a snapshot that would repeat the newest is not stored."""
+        with alone(self.store):
             link, contents = self._connect()
             problems = recovery.recover_participants(self.store, self.shelf, contents)[1]
             with self.store.read() as db:
@@ -104,19 +118,8 @@ class Backup:
             problems += recovery.recover_images(self.store, self.shelf, contents, images)
             self._save_images(images)
             self.save_participants([finished[key] for key in finished.keys() - contents.records])
-            snapshots = self._prune(self._add_snapshot(link, contents.snapshots, len(erased)), erased)
+            snapshots = self._prune(self._add_snapshot(link, contents.snapshots, len(erased), only_if_changed), erased)
             return Synced(max(snapshots), len(finished), len(images), (*problems, *self._rivals(link, snapshots)))
-
-    @contextmanager
-    def _alone(self) -> Iterator[None]:
-        """One sync at a time, among all threads and processes that share the database."""
-        if self.store.is_sqlite:
-            with FileLock(self.store.home / "backup.lock"):
-                yield
-        else:
-            with self.store.read() as db:
-                db.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_LOCK})")
-                yield
 
     def _connect(self) -> tuple[Link, Contents]:
         with self.store.read() as db:
@@ -144,10 +147,12 @@ class Backup:
         self.shelf.put({image_name(sha256): path for sha256, path in paths.items()})
         saved.update(paths)
 
-    def _add_snapshot(self, link: Link, snapshots: tuple[Snapshot, ...], erasures: int) -> list[Snapshot]:
+    def _add_snapshot(
+        self, link: Link, snapshots: tuple[Snapshot, ...], erasures: int, only_if_changed: bool
+    ) -> list[Snapshot]:
         with scratch(self.store.home) as folder:
             file, digest = pack(self.store, folder)
-            if len(snapshots) > 1 and snapshots[0].digest == digest:
+            if only_if_changed and len(snapshots) > 1 and snapshots[0].digest == digest:
                 return list(snapshots)
             # A clock that is set back must not make the newest snapshot look old.
             tick = timedelta(microseconds=1)

@@ -87,11 +87,11 @@ class Keeper:
         self._stale = True
         self._sync_due.set()
 
-    def sync(self) -> Synced | None:
+    def sync(self, only_if_changed: bool = False) -> Synced | None:
         """Back up in this thread. Raises a refusal if that fails."""
         if self._backup is None:
             return None
-        synced = self._backup.sync()
+        synced = self._backup.sync(only_if_changed)
         self._synced = synced, time.time()
         self._errors.pop("snapshot", None)
         return synced
@@ -144,7 +144,7 @@ class Keeper:
                 or self._synced[1] < time.time() - _CHECK_SECONDS
             ):
                 self._stale = False
-                self.sync()
+                self.sync(only_if_changed=True)
                 seen = mark
 
         with closing(Changes(self._store)) as changes:

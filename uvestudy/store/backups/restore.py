@@ -1,7 +1,6 @@
 """Restoring: the newest sound snapshot, then every finished participant whom it lacks, then the images."""
 
 import logging
-import os
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ from filelock import FileLock
 from uvestudy.errors import Refusal
 from uvestudy.settings import Settings
 from uvestudy.store.backups import records, recovery
-from uvestudy.store.backups.backup import new_link, read_link
+from uvestudy.store.backups.backup import LOCK_FILE, alone, new_link, read_link
 from uvestudy.store.backups.contents import Contents, Snapshot
 from uvestudy.store.backups.shelves import Shelf, ShelfError, open_shelf
 from uvestudy.store.backups.snapshots import Damaged, copy_rows, is_sound, pack, scratch, unpacked
@@ -85,9 +84,14 @@ def restore(
 
 @contextmanager
 def _alone(settings: Settings) -> Iterator[None]:
-    settings.home.mkdir(parents=True, exist_ok=True, mode=0o700)
-    with FileLock(settings.home / "backup.lock"):
-        yield
+    if settings.database_url:
+        with closing(open_store(settings)) as store, alone(store):
+            yield
+    else:
+        # The same lock, without opening a file that may be damaged.
+        settings.home.mkdir(parents=True, exist_ok=True, mode=0o700)
+        with FileLock(settings.home / LOCK_FILE):
+            yield
 
 
 def _contents(shelf: Shelf) -> Contents:
@@ -171,7 +175,7 @@ def _set_aside_corrupt(settings: Settings) -> Path | None:
     # The log goes first and goes with it: applied to the restored file, it would damage that too.
     for ending in ("-wal", "-shm", ""):
         if (file := settings.home / f"{DATABASE_FILE}{ending}").exists():
-            file.replace(os.fspath(aside) + ending)
+            file.replace(f"{aside}{ending}")
     return aside
 
 

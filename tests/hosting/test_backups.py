@@ -1,0 +1,253 @@
+import shutil
+from contextlib import closing
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from tests.factory import add_faces, join, make_study, take_part
+from tests.hosting.sites import back_up, damage, files_holding, rows_at, rows_of, save_record, snapshots, wipe
+from tests.postgres import fresh_database
+from uvestudy.errors import Refusal
+from uvestudy.settings import Settings
+from uvestudy.store.backups import backup
+from uvestudy.store.backups.contents import Snapshot, worth_keeping
+from uvestudy.store.backups.restore import restore, restore_if_needed
+from uvestudy.store.backups.shelves import FolderShelf, ShelfError
+from uvestudy.store.database import DATABASE_FILE, open_store
+from uvestudy.study import staff
+from uvestudy.study.blocks import Block
+from uvestudy.study.participants import erase
+from uvestudy.study.studies import delete_study, set_blocks
+
+ANSWERS = ("studies", "samples", "stimuli", "participants", "recruits", "answers")
+SECRET = "a cue that only one person wrote"
+
+
+def images_of(home):
+    return {path.name: path.read_bytes() for path in (home / "images").iterdir()}
+
+
+@pytest.mark.parametrize("into", ["sqlite", "postgresql"])
+def test_a_backup_of_either_database_restores_whole_into_either(any_store, into, place, tmp_path, request):
+    study = make_study(any_store)
+    staff.invite(any_store, "Scripted coder", "coder")
+    people = [take_part(any_store, study, seed=seed) for seed in range(3)]
+    join(any_store, study)
+    back_up(any_store, place)
+    url = fresh_database(request.getfixturevalue("postgres")) if into == "postgresql" else None
+    target = Settings(home=tmp_path / "new", database_url=url, backup=str(place))
+
+    assert restore_if_needed(target).participants == 3
+    with closing(open_store(target)) as restored:
+        assert rows_of(restored) == rows_of(any_store)
+        assert images_of(restored.home) == images_of(any_store.home)
+        assert take_part(restored, study).id == people[-1].id + 2
+    assert restore_if_needed(target) is None
+
+
+def test_a_wiped_disk_and_a_damaged_newest_snapshot_lose_no_finished_participant(store, backed, place):
+    study = make_study(store)
+    take_part(store, study)
+    back_up(store, place)
+    take_part(store, study, seed=1)
+    back_up(store, place)
+    save_record(store, place, take_part(store, study, seed=2))
+    before = rows_of(store, *ANSWERS)
+    wipe(store)
+    damage(snapshots(place)[-1])
+
+    restored = restore_if_needed(backed)
+    assert (len(restored.damaged), restored.added, restored.problems) == (1, 2, ())
+    assert rows_at(backed, *ANSWERS) == before
+
+
+def test_a_record_brings_its_study_and_images_to_a_snapshot_older_than_they(store, backed, place):
+    back_up(store, place)
+    save_record(store, place, take_part(store, make_study(store)))
+    before, images = rows_of(store, *ANSWERS), images_of(store.home)
+    wipe(store)
+    restore_if_needed(backed)
+    assert (rows_at(backed, *ANSWERS), images_of(backed.home)) == (before, images)
+
+
+def test_a_record_brings_the_design_that_was_changed_after_the_snapshot(store, backed, place):
+    study = make_study(store)
+    back_up(store, place)
+    save_record(store, place, take_part(store, set_blocks(store, study, [Block("rating"), Block("cues")])))
+    before = rows_of(store, *ANSWERS)
+    wipe(store)
+    restore_if_needed(backed)
+    assert rows_at(backed, *ANSWERS) == before
+
+
+def test_with_every_snapshot_damaged_the_app_does_not_start_and_the_records_can_be_saved(store, backed, place):
+    take_part(store, make_study(store))
+    back_up(store, place)
+    before = rows_of(store, *ANSWERS)
+    wipe(store)
+    for snapshot in snapshots(place):
+        snapshot.write_bytes(snapshot.read_bytes()[:99])
+    for _ in range(2):
+        with pytest.raises(Refusal, match=r"does not start.*--records-only"):
+            restore_if_needed(backed)
+    restore(backed, str(place), records_only=True)
+    assert rows_at(backed, *ANSWERS) == before
+
+
+def test_a_backup_on_a_disk_that_is_not_mounted_does_not_start_empty(settings, tmp_path):
+    with pytest.raises(Refusal, match=r"does not start.*is mounted"):
+        restore_if_needed(replace(settings, backup=str(tmp_path / "mount" / "backup")))
+
+
+def test_a_restore_that_fails_half_way_is_made_again_at_the_next_start(store, backed, place, monkeypatch):
+    take_part(store, make_study(store))
+    back_up(store, place)
+    before, fetch = rows_of(store), FolderShelf.fetch
+    wipe(store)
+
+    def without_images(shelf, names, folder):
+        if any(name.startswith("images/") for name in names):
+            raise ShelfError("The connection was lost.")
+        fetch(shelf, names, folder)
+
+    with monkeypatch.context() as patch, pytest.raises(Refusal, match="does not start"):
+        patch.setattr(FolderShelf, "fetch", without_images)
+        restore_if_needed(backed)
+    restore_if_needed(backed)
+    assert rows_at(backed) == before
+
+
+def test_a_damaged_record_or_image_is_reported_and_the_rest_restored(store, backed, place):
+    study = make_study(store)
+    back_up(store, place)
+    for seed in range(2):
+        save_record(store, place, take_part(store, study, seed=seed))
+    wipe(store)
+    for folder in ("participants", "images"):
+        damage(next((place / folder).iterdir()))
+    restored = restore_if_needed(backed)
+    assert restored.participants == 1
+    assert ["could not be restored" in restored.problems[0], "1 images are missing" in restored.problems[1]] == [1, 1]
+
+
+def test_a_damaged_database_is_set_aside_only_on_request(store, backed, place):
+    take_part(store, make_study(store))
+    back_up(store, place)
+    before = rows_of(store)
+    store.close()
+    (backed.home / DATABASE_FILE).write_bytes(b"scrambled" * 999)
+    with pytest.raises(Refusal, match="backup restore --replace"):
+        restore_if_needed(backed)
+    assert restore(backed, str(place), replace=True).set_aside.read_bytes() == b"scrambled" * 999
+    assert rows_at(backed) == before
+
+
+def test_an_older_snapshot_replaces_a_database_only_on_request_and_keeps_finished_participants(store, backed, place):
+    study = make_study(store)
+    old = back_up(store, place).snapshot
+    staff.invite(store, "Scripted coder", "coder")
+    take_part(store, study)
+    back_up(store, place)
+    with pytest.raises(Refusal, match="--replace"):
+        restore(backed, str(place))
+    restored = restore(backed, str(place), replace=True, snapshot=old.taken.isoformat()[:26])
+    assert (staff.list_staff(store), restored.participants) == ([], 1)
+    assert restored.set_aside in files_holding(store.home, "Scripted coder")
+
+
+def test_withdrawal_leaves_no_trace_in_any_backup_file(any_store, place):
+    study = make_study(any_store)
+    leaving, staying = take_part(any_store, study, lambda _: [SECRET]), take_part(any_store, study)
+    for _ in range(2):
+        back_up(any_store, place)
+    assert len(files_holding(place, SECRET)) == 4
+    erase(any_store, [leaving])
+    back_up(any_store, place)
+    assert files_holding(place, SECRET) == files_holding(place, leaving.token) == []
+    assert files_holding(any_store.home, SECRET) == []
+    assert len(files_holding(place, staying.token)) == len(snapshots(place)) + 1 == 5
+
+
+def test_an_erasure_cut_short_does_not_bring_the_person_back(store, backed, place, monkeypatch):
+    person = take_part(store, make_study(store), lambda _: [SECRET])
+    back_up(store, place)
+    erase(store, [person])
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(FolderShelf, "delete", lambda *_: 1 / 0)
+        back_up(store, place)
+    wipe(store)
+    assert restore_if_needed(backed).participants == 0
+    with closing(open_store(backed)) as restored:
+        back_up(restored, place)
+    assert files_holding(place, SECRET) == files_holding(backed.home, SECRET) == []
+
+
+def test_a_deleted_study_stays_deleted(store, backed, place):
+    study = make_study(store)
+    take_part(store, study, kind="simulated")
+    back_up(store, place)
+    delete_study(store, study)
+    back_up(store, place)
+    wipe(store)
+    restore_if_needed(backed)
+    assert rows_at(backed, "studies") == {"studies": []}
+
+
+def test_those_who_finish_on_the_old_process_during_a_restart_reach_the_new_one(store, backed, place, tmp_path):
+    study = make_study(store)
+    back_up(store, place)
+    successor = replace(backed, home=tmp_path / "successor")
+    restore_if_needed(successor)
+    with closing(open_store(successor)) as new:
+        late, early = take_part(store, study, seed=1), take_part(new, study, seed=2)
+        assert late.id == early.id
+        back_up(store, place)
+        synced = back_up(new, place)
+        assert (synced.participants, synced.problems) == (2, ())
+        assert len(rows_of(new, "answers")["answers"]) == 18
+
+
+def test_a_second_copy_that_goes_on_writing_is_reported(store, backed, place, tmp_path, monkeypatch):
+    monkeypatch.setattr(backup, "_HANDOVER", timedelta(0))
+    back_up(store, place)
+    laptop = replace(backed, home=tmp_path / "laptop")
+    restore_if_needed(laptop)
+    with closing(open_store(laptop)) as copy:
+        back_up(copy, place)
+    assert "Another copy" in back_up(store, place).problems[0]
+
+
+def test_another_database_s_backups_are_left_alone(store, place, tmp_path):
+    back_up(store, place)
+    before = sorted(place.rglob("*"))
+    with (
+        closing(open_store(Settings(home=tmp_path / "other"))) as other,
+        pytest.raises(Refusal, match="another database"),
+    ):
+        add_faces(other)
+        back_up(other, place)
+    assert sorted(place.rglob("*")) == before
+
+
+def test_a_folder_that_has_gone_is_not_made_again(store, place):
+    back_up(store, place)
+    shutil.rmtree(place)
+    with pytest.raises(Refusal, match="is mounted"):
+        back_up(store, place)
+
+
+def test_an_unchanged_database_is_not_stored_again(any_store, place):
+    make_study(any_store)
+    first = back_up(any_store, place).snapshot
+    assert back_up(any_store, place, only_if_changed=True).snapshot == first
+
+
+def test_the_newest_snapshots_and_the_last_of_each_hour_and_day_are_kept():
+    end = datetime(2026, 3, 10, 12, 50, tzinfo=UTC)
+    kept = worth_keeping(Snapshot(end - timedelta(minutes=10 * n), "a", 0, "b") for n in range(2000))
+    assert [f"{snapshot.taken:%d %H:%M}" for snapshot in sorted(kept)] == [
+        *(f"{day:02d} 23:50" for day in range(4, 10)),
+        *(f"10 {hour:02d}:50" for hour in range(7, 12)),
+        *(f"10 12:{minute}0" for minute in range(1, 6)),
+    ]

@@ -1,0 +1,155 @@
+import json
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+from huggingface_hub import SpaceCard
+
+from tests.factory import make_study, take_part
+from tests.hosting.sites import back_up, damage, rows_at, rows_of, snapshots
+from tests.hub_mock import TOKEN, Repo
+from uvestudy.cli import main
+from uvestudy.errors import Refusal
+from uvestudy.hosting import doctor
+from uvestudy.hosting.opening import change_state
+from uvestudy.settings import Settings
+
+
+@pytest.fixture
+def run(capsys, settings):
+    """Gives the exit code, and the JSON printed or else the refusal."""
+
+    def run(*arguments):
+        code = main(["--home", str(settings.home), "--json", *map(str, arguments)])
+        printed = capsys.readouterr()
+        return code, json.loads(printed.out) if printed.out else printed.err
+
+    return run
+
+
+def test_a_dry_run_shows_the_plan_and_asks_nothing_of_the_hub(run, hub, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-not-to-be-shown")
+    code, plan = run("deploy", "lab/faces", "--dry-run", "--secret", "OPENAI_API_KEY", "--model", "lite")
+    assert (code, hub.requests) == (0, [])
+    assert plan["secrets"] == ["HF_TOKEN", "OPENAI_API_KEY", "UVESTUDY_RESEARCHER_KEY"]
+    assert (plan["bucket"], plan["variables"]) == ("lab/faces-backup", {"UVESTUDY_MODEL": "lite"})
+    assert "sk-not-to-be-shown" not in json.dumps(plan)
+
+
+def test_deploy_makes_a_public_space_that_runs_and_a_private_bucket_and_uploads_no_data(run, hub, store, tmp_path):
+    person = take_part(store, make_study(store))
+    code, done = run("deploy", "lab/faces", "--share-token")
+    space, bucket = hub.repos["lab/faces"], hub.buckets["lab/faces-backup"]
+    assert (code, space.private, space.hardware, bucket.private, bucket.files) == (0, False, "zero-a10g", True, {})
+    assert space.variables == {"UVESTUDY_BACKUP": "hf://buckets/lab/faces-backup"}
+    assert space.secrets["HF_TOKEN"] == TOKEN
+    assert done["sign_in"] == f"https://lab-faces.hf.space/signin/{space.secrets['UVESTUDY_RESEARCHER_KEY']}"
+    assert {name.split("/")[0] for name in space.files} == {"README.md", "app.py", "requirements.txt", "uvestudy"}
+    private = [person.token.encode(), *(value.encode() for value in space.secrets.values())]
+    private += [image.read_bytes() for image in (store.home / "images").iterdir()]
+    assert not any(secret in content for secret in private for content in space.files.values())
+    card = SpaceCard(space.files["README.md"].decode()).data
+    assert (card.sdk, card.app_file, card.python_version) == ("gradio", "app.py", "3.12")
+    assert b"\ngradio>=" in space.files["requirements.txt"]
+
+    for name, content in space.files.items():
+        (tmp_path / "space" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "space" / name).write_bytes(content)
+    check = "import app, uvestudy; uvestudy.cli.all_commands(); print(uvestudy.__file__)"
+    found = subprocess.check_output([sys.executable, "-c", check], cwd=tmp_path / "space", text=True)
+    assert found.startswith(str(tmp_path / "space"))
+
+
+def test_an_update_keeps_the_key_bucket_and_hardware_and_removes_old_code(run, hub):
+    run("deploy", "lab/faces", "--share-token", "--bucket", "lab/answers", "--hardware", "cpu-basic")
+    space = hub.repos["lab/faces"]
+    space.files |= {"uvestudy/gone.py": b"", "notes.md": b"the owner's"}
+    settings = (dict(space.secrets), dict(space.variables), space.hardware)
+    code, done = run("deploy", "lab/faces")
+    assert (code, done["created"], done["sign_in"]) == (0, False, None)
+    assert (space.secrets, space.variables, space.hardware) == settings
+    assert ("uvestudy/gone.py" in space.files, "notes.md" in space.files) == (False, True)
+    assert run("deploy", "lab/faces", "--new-key")[1]["sign_in"].endswith(space.secrets["UVESTUDY_RESEARCHER_KEY"])
+    assert space.secrets != settings[0]
+
+
+def test_deploy_does_not_swap_a_bucket_with_data_for_an_empty_one(run, hub):
+    run("deploy", "lab/faces", "--share-token")
+    run("backup", "now", "--to", "hf://buckets/lab/faces-backup")
+    assert "would start empty" in run("deploy", "lab/faces", "--bucket", "lab/other")[1]
+    assert hub.repos["lab/faces"].variables["UVESTUDY_BACKUP"].endswith("faces-backup")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["faces"], "Give OWNER/NAME"),
+        (["lab/faces"], "UVESTUDY_SPACE_TOKEN"),
+        (["lab/faces", "--hardware", "big"], "cpu-basic"),
+        (["lab/faces", "--secret", "UNSET_FOR_THIS_TEST"], "is not set"),
+        (["lab/faces", "--model", "."], "Push it to the Hub"),
+        (["lab/other", "--share-token"], "holds another app"),
+    ],
+)
+def test_a_refused_deployment_creates_nothing(run, hub, arguments, message):
+    hub.repos["lab/other"] = Repo("space", False, files={"app.py": b"theirs"})
+    code, refusal = run("deploy", *arguments)
+    assert (code, list(hub.repos), hub.buckets) == (1, ["lab/other"], {})
+    assert message in refusal
+
+
+def test_the_hub_s_refusal_is_passed_on(run, hub, monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", "hf_expired")
+    assert "HTTP 401: Invalid credentials" in run("deploy", "lab/faces", "--no-backup")[1]
+
+
+@pytest.mark.parametrize("backup", [None, "folder", "hf://buckets/lab/missing"])
+def test_on_a_space_with_nowhere_durable_a_study_does_not_open(store, settings, hub, backup):
+    on_space = replace(settings, space_id="lab/faces", backup=backup)
+    with pytest.raises(Refusal, match=r"disk is wiped.*HF_TOKEN"):
+        change_state(store, on_space, make_study(store, state="draft"), "open")
+
+
+def test_on_a_space_with_a_private_bucket_it_opens(store, settings, hub):
+    hub.create_bucket('{"visibility": "private"}', "lab/answers")
+    on_space = replace(settings, space_id="lab/faces", backup="hf://buckets/lab/answers")
+    assert change_state(store, on_space, make_study(store, state="draft"), "open").state == "open"
+    assert hub.buckets["lab/answers"].files == {}
+
+
+def test_the_backup_commands_copy_an_installation(run, store, place, tmp_path):
+    take_part(store, make_study(store))
+    assert "UVESTUDY_BACKUP" in run("backup", "now")[1]
+    assert run("backup", "now", "--to", place)[1]["participants"] == 1
+    listed = run("backup", "list", "--from", place)[1]
+    assert (listed["participants"], listed["images"]) == (1, 9)
+    arguments = ["--from", place, "--snapshot", listed["snapshots"][0], "--home", tmp_path / "copy"]
+    assert run("backup", "restore", *arguments)[0] == 0
+    assert rows_at(Settings(home=tmp_path / "copy")) == rows_of(store)
+
+
+def test_the_doctor_finds_each_fault_and_a_backup_run_mends_it(run, store, place, monkeypatch):
+    def faults():
+        code, checks = run("doctor")
+        return code, {check["name"] for check in checks if check["state"] != "ok"} - {"Disk", "Backup"}
+
+    monkeypatch.setenv("UVESTUDY_BACKUP", str(place))
+    monkeypatch.setenv("UVESTUDY_PUBLIC_URL", "https://study.example.org")
+    study = make_study(store)
+    back_up(store, place)
+    assert faults() == (0, set())
+    take_part(store, study)
+    damage(snapshots(place)[-1])
+    next((store.home / "images").iterdir()).unlink()
+    assert faults() == (1, {"Images", "Snapshot", "Participants"})
+    run("backup", "now")
+    assert faults() == (0, set())
+
+
+def test_the_doctor_fails_a_bare_space_a_network_disk_and_a_damaged_database(settings, monkeypatch):
+    monkeypatch.setattr(doctor, "_filesystem", lambda _: "nfs4")
+    settings.home.mkdir()
+    (settings.home / "uvestudy.db").write_bytes(b"scrambled" * 999)
+    checks = doctor.examine(replace(settings, space_id="lab/faces"))
+    assert [(check.name, check.state) for check in checks] == [(n, "failed") for n in ("Disk", "Restarts", "Database")]
