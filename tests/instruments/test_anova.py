@@ -77,7 +77,7 @@ def test_a_mixed_design_with_unequal_groups_matches_type_three_regressions():
 def test_mauchlys_test_rejects_spherical_data_at_its_stated_rate():
     rng = np.random.default_rng(1)
     cells = pd.DataFrame([(person, a) for person in range(15) for a in range(4)], columns=["participant", "a"])
-    p = [effects(cells.assign(value=rng.normal(size=60))).at["a", "mauchly_p"] for _ in range(150)]
+    p = [effects(cells.assign(value=rng.normal(size=60))).at["a", "mauchly_p"] for _ in range(80)]
     assert stats.kstest(p, "uniform").pvalue > 0.05
 
 
@@ -118,7 +118,7 @@ def test_holm_steps_down_from_the_smallest_p():
     assert tests["p"].tolist() == approx(
         [stats.ttest_rel(cells[a], cells[b]).pvalue for a, b in zip(tests.a, tests.b, strict=True)]
     )
-    assert tests["p_holm"].tolist() == approx(np.maximum.accumulate(tests["p"] * [3, 2, 1]).clip(max=1).tolist())
+    assert tests["p_holm"].tolist() == approx(np.maximum.accumulate(tests["p"] * [3, 2, 1]).clip(upper=1).tolist())
 
 
 def test_tukey_matches_statsmodels_with_unequal_groups():

@@ -2,7 +2,6 @@
 
 import numpy as np
 from PIL import Image
-from scipy import fft, special, stats
 
 from uvestudy.measures.extra import optional
 from uvestudy.measures.faces import REGIONS, find_regions
@@ -46,6 +45,8 @@ def spatial_entropy(grey: np.ndarray) -> np.ndarray:
 
 def spectral_entropy(grey: np.ndarray) -> np.ndarray:
     """For each 8×8 block, the entropy in bits of the power of its DCT coefficients, the constant one apart."""
+    from scipy import fft, special
+
     rows, columns = (side // _BLOCK for side in grey.shape)
     blocks = grey.astype(float).reshape(rows, _BLOCK, columns, _BLOCK).swapaxes(1, 2)
     power = (fft.dctn(blocks, axes=(2, 3), norm="ortho") ** 2).reshape(rows, columns, -1)[..., 1:]
@@ -60,6 +61,8 @@ def _pooled(entropy: np.ndarray, cell: int) -> np.ndarray:
 
 
 def _statistics(values: np.ndarray) -> list[float]:
+    from scipy import stats
+
     shape = [stats.skew(values), stats.kurtosis(values)] if values.std() > 1e-9 else [0.0, 0.0]
     return [values.mean(), values.std(), *shape, values.var()]
 

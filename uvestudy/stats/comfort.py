@@ -5,19 +5,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.compose import TransformedTargetRegressor
-from sklearn.model_selection import GroupKFold, cross_val_predict
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVR
 
 from uvestudy.errors import Refusal
 from uvestudy.measures.comfort import Clip
 from uvestudy.measures.entropy import DOMAINS, FEATURES, GROUPS, regions_of
+
+if TYPE_CHECKING:
+    from sklearn.compose import TransformedTargetRegressor
 
 THRESHOLD = 60.0
 FEWEST_CHARACTERS = 5
@@ -96,6 +95,8 @@ def comfort_accuracy(perceived: ArrayLike, computed: ArrayLike) -> dict[str, flo
 
 def validate(clips: Sequence[RatedClip], seed: int = 0) -> Validation:
     """Score every clip by models that never saw its character: one character out at a time, or 20 folds of them."""
+    from sklearn.model_selection import GroupKFold, cross_val_predict
+
     found = _with_faces(clips)
     features, comfort, owner = _frames(found)
     characters = np.array([clip.character for clip in found])[owner]
@@ -172,23 +173,28 @@ class ComfortScorer:
         }
 
     @cached_property
-    def _whole(self) -> TransformedTargetRegressor:
+    def _whole(self) -> "TransformedTargetRegressor":
         return _regression().fit(model_inputs(self.features, self.model), self.comfort)
 
     @cached_property
-    def _regions(self) -> list[TransformedTargetRegressor]:
+    def _regions(self) -> list["TransformedTargetRegressor"]:
         return [
             _regression().fit(model_inputs(self.features[:, [index]], self.model), self.comfort)
             for index in range(self.features.shape[1])
         ]
 
 
-def _regression() -> TransformedTargetRegressor:
+def _regression() -> "TransformedTargetRegressor":
+    from sklearn.compose import TransformedTargetRegressor
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+    from sklearn.svm import SVR
+
     # SVR's default C and ε suit unit variance; on raw percentages it would answer the median for every face.
     return TransformedTargetRegressor(make_pipeline(StandardScaler(), SVR()), transformer=StandardScaler())
 
 
-def _mean_score(regression: TransformedTargetRegressor, inputs: np.ndarray) -> float:
+def _mean_score(regression: "TransformedTargetRegressor", inputs: np.ndarray) -> float:
     return float(np.clip(regression.predict(inputs), 0, 100).mean())
 
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from uvestudy.errors import Refusal
 
@@ -43,6 +42,8 @@ def level_agreement(averages: pd.DataFrame) -> pd.DataFrame:
 
 def concordance(ranks: pd.DataFrame) -> pd.DataFrame:
     """Kendall's W among the participants who ranked a whole set, with Friedman's χ² test."""
+    from scipy import stats
+
     rows = []
     for name, given in ranks.groupby("set", sort=False):
         wide = given.pivot(index="participant", columns="image", values="rank").dropna().rank(axis=1)
@@ -62,6 +63,8 @@ def ranker_agreement(averages: pd.DataFrame, machines: pd.DataFrame) -> pd.DataF
     `matches` is the paper's measure, the share of images in the same place; `chance` is what a shuffle would get.
     A set that a source did not rank whole has NaN.
     """
+    from scipy import stats
+
     rows = []
     for source, given in machines.groupby("source", sort=False):
         for name, people in averages.groupby("set", sort=False):

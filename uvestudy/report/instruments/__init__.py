@@ -3,11 +3,6 @@
 import pandas as pd
 
 from uvestudy.report.document import Section
-from uvestudy.report.instruments.comfort import survey_section, validation_section
-from uvestudy.report.instruments.embeddings import levels_section
-from uvestudy.report.instruments.ranking import ranking_section
-from uvestudy.report.instruments.realism import realism_sections
-from uvestudy.report.instruments.scales import scales_section
 from uvestudy.stats.ranks import PEOPLE
 from uvestudy.store.database import Store
 from uvestudy.study.baselines import comfort_fits
@@ -18,16 +13,25 @@ from uvestudy.study.studies import Study
 
 
 def sections(store: Store, study: Study) -> list[Section]:
-    responses = responses_of(store, study)
+    responses, fits, embeddings = responses_of(store, study), comfort_fits(store, study), embeddings_of(store, study)
+    if not (fits or embeddings or any(map(len, vars(responses).values()))):
+        return []
+    # Only now, so that a study of cues alone does not wait for their libraries.
+    from uvestudy.report.instruments.comfort import survey_section, validation_section
+    from uvestudy.report.instruments.embeddings import levels_section
+    from uvestudy.report.instruments.ranking import ranking_section
+    from uvestudy.report.instruments.realism import realism_sections
+    from uvestudy.report.instruments.scales import scales_section
+
     found = realism_sections(*_realism_tables(study, responses))
     if len(responses.scales):
         found.append(scales_section(responses.scales))
     if len(responses.comfort):
         found.append(survey_section(responses.comfort))
-    found += [validation_section(validation, name) for name, validation in comfort_fits(store, study).items()]
+    found += [validation_section(validation, name) for name, validation in fits.items()]
     if len(responses.ranks):
         found.append(ranking_section(responses.ranks, machine_ranks(store, study)))
-    for number, embedded in enumerate(embeddings_of(store, study), 1):
+    for number, embedded in enumerate(embeddings, 1):
         found.append(levels_section(embedded.network, embedded.levels, embedded.features, number))
     return found
 

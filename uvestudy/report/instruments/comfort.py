@@ -72,7 +72,7 @@ def validation_section(validation: Validation, about: str) -> Section:
         Paragraph(
             f"Support vector regressions on entropy features were fitted to {counted(len(predictions), 'image')} of "
             f"{counted(predictions['character'].nunique(), 'character')}, in {validation.folds} folds, so that "
-            "each was scored by models that had not seen its character. Comfort is on 0–100; affinity ratings are mapped "
+            "each was scored by models that had not seen its character. Comfort is on 0–100; affinity is mapped "
             f"onto it, which puts the threshold of {THRESHOLD:.0f} at 3.4."
         )
     ]
