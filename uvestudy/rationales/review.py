@@ -78,7 +78,9 @@ def cast_vote(
         if any(version.id == version_id and vote in version.votes for version in rationale.versions):
             return
         if rationale.latest.id != version_id or state_of(rationale) != "voting":
-            raise Outdated("The vote on this rationale had already closed, so this vote was not stored.")
+            raise Outdated(
+                "The vote on this rationale had already closed, so this vote was not stored. Go on to the next."
+            )
         rows.add_vote(db, version_id, vote)
         voted = rationale_for(db, expert, rationale_id).latest
         close_if_complete(db, voted, rule_of(db, rationale.stimulus.practice))

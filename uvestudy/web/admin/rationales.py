@@ -81,7 +81,8 @@ def _drafting(site: Site, frame: Frame, images: gr.Radio) -> gr.Timer:
     known = [*named_remotes(), *({site.settings.model} - {None, "none"})]
     gr.Markdown(
         "### 1. Draft\nEach image takes 13 calls. A remote model is sent the images and their ratings, and its host "
-        "may charge for that, so try a few first. Choose a model that the server's settings name, or type a Hub id."
+        "may charge for that, so try a few first. Type a Hub id, or choose a remote model: to list one, set "
+        "`UVESTUDY_REMOTE_NAME_URL`, `_MODEL` and `_KEY` in the server's settings."
     )
     with gr.Row():
         specs = [
