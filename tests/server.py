@@ -37,6 +37,7 @@ class Server:
 
     def start(self):
         """Start it, or start it again on the same port, and wait until it is up."""
+        started = self.log.count("is running at")
         self.process = subprocess.Popen(
             [sys.executable, "-m", "uvestudy", "serve", "--port", str(self.port)],
             env=os.environ | self.environment,
@@ -44,7 +45,6 @@ class Server:
             stdout=self._log,
             stderr=subprocess.STDOUT,
         )
-        started = self.log.count("is running at")
         while self.process.poll() is None:
             if self.log.count("is running at") > started:
                 return self

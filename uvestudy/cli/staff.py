@@ -23,7 +23,7 @@ def link(call: Call) -> None:
 
     args = call.args
     study_id = get_study(call.store, args.study).id if args.study else None
-    member = staff.find_member(call.store, args.name, args.role)
+    member = staff.member_named(call.store, args.name, args.role)
     if member and args.study and member.study_id != study_id:
         raise Refusal(f"{member.name} exists already, and a link's study cannot change. Choose another name.")
     key = staff.renew(call.store, member) if member else staff.invite(call.store, args.name, args.role, study_id)[1]
@@ -36,10 +36,6 @@ def revoke(call: Call) -> None:
     from uvestudy.study import staff
 
     member = staff.find_member(call.store, call.args.name, call.args.role)
-    if member is None:
-        raise Refusal(
-            f"There is no {call.args.role} called “{call.args.name}”. `uvestudy staff list` shows who there is."
-        )
     staff.revoke(call.store, member)
     call.show({"revoked": member.name}, f"The link of {member.name} no longer works.")
 

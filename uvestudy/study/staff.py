@@ -29,9 +29,15 @@ def list_staff(store: Store, role: str | None = None) -> list[Member]:
         return [member for member in rows.every(db) if role in (None, member.role)]
 
 
-def find_member(store: Store, name: str, role: str) -> Member | None:
+def member_named(store: Store, name: str, role: str) -> Member | None:
     wanted = " ".join(name.split()).casefold()
     return next((member for member in list_staff(store, role) if member.name.casefold() == wanted), None)
+
+
+def find_member(store: Store, name: str, role: str) -> Member:
+    if member := member_named(store, name, role):
+        return member
+    raise Refusal(f"There is no {role} called “{name}”. The Staff tab and `uvestudy staff list` show who there is.")
 
 
 def invite(store: Store, name: str, role: str, study_id: int | None = None) -> tuple[Member, str]:

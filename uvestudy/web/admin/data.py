@@ -1,5 +1,6 @@
 """The Data tab: importing images and their ratings."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,15 @@ from uvestudy.web.site import Site
 _LABELS = {name: name.replace("_", "-").capitalize() for name in DIMENSIONS}
 
 
+def _in_page_terms(problem: str) -> str:
+    """The reader advises an option of the command; here it has a box."""
+
+    def box(found: re.Match[str]) -> str:
+        return f"type “{found['low']} to {found['high']}” under {_LABELS.get(found['name'], 'its')} scale"
+
+    return re.sub(r"add --scale (?P<name>\w+)=(?P<low>-?[\d.]+):(?P<high>-?\d+(\.\d+)?)", box, problem)
+
+
 def tab(site: Site, frame: Frame) -> None:
     gr.Markdown(
         "Import faces with a table of their ratings: columns `image`, `human_likeness` and `affinity`, and if you "
@@ -31,10 +41,10 @@ def tab(site: Site, frame: Frame) -> None:
     with gr.Row():
         turned = gr.CheckboxGroup(
             [(label, name) for name, label in _LABELS.items()],
-            label="Reversed scales",
+            label="Reversed scales (--reversed)",
             info="Where more means less, as when eeriness stands for affinity.",
         )
-        replace = gr.Checkbox(label="Replace stored images and ratings of the same name")
+        replace = gr.Checkbox(label="Replace stored images and ratings of the same name (--replace)")
     explained = table_fields()
     button = gr.Button("Import", variant="primary")
     status = gr.HTML(elem_classes="status")
@@ -49,7 +59,10 @@ def tab(site: Site, frame: Frame) -> None:
         ranges = [f"{name}={text}" for name, text in zip(DIMENSIONS, typed, strict=False) if text and text.strip()]
         options = table_options(typed[len(DIMENSIONS) :], ranges, reversed or ())
         sources = [Path(file) for file in files]
-        imported = import_stimuli(site.store, Path(path) if path else None, sources, options, replace=replacing)
+        try:
+            imported = import_stimuli(site.store, Path(path) if path else None, sources, options, replace=replacing)
+        except Refusal as refusal:
+            raise Refusal(_in_page_terms(refusal.message), map(_in_page_terms, refusal.problems)) from None
         return "\n".join(
             [f"Imported {len(imported.stimuli)} images. Next, draw a sample on the Sample tab.", *imported.notes]
         )

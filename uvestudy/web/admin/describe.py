@@ -18,7 +18,8 @@ from uvestudy.web.site import Site
 
 def tab(site: Site, frame: Frame) -> None:
     gr.Markdown(
-        "Each model's final affinity text joins the participants' cues in the blind pool. Add every model before coding begins."
+        "Each model's final affinity text joins the participants' cues in the blind pool. "
+        "Add every model before coding begins."
     )
     with gr.Row():
         with gr.Column():

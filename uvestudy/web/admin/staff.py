@@ -30,7 +30,8 @@ def tab(site: Site, frame: Frame) -> None:
         renew_button, revoke_button = gr.Button("Replace their link"), gr.Button("Revoke their link", variant="stop")
 
     def handed(member: Member, key: str, request: gr.Request) -> str:
-        return f"Send this link to {member.name} alone. It is shown only now.\n{site.base_url(request)}{staff.sign_in_path(key)}"
+        link = site.base_url(request) + staff.sign_in_path(key)
+        return f"Send this link to {member.name} alone. It is shown only now.\n{link}"
 
     def picked(member_id: object) -> Member:
         if member := next((member for member in staff.list_staff(site.store) if member.id == member_id), None):

@@ -1,0 +1,32 @@
+# make run, make test, make lint and make install. Each sets up .venv first.
+
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: install run test lint
+
+install: .venv/.installed
+
+run: .venv/.installed
+	$(BIN)/uvestudy serve $(ARGS)
+
+test: .venv/.installed-test
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+
+lint: .venv/.installed-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
+	$(BIN)/mypy
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("uvestudy needs Python 3.11 or later: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -e '.[measures]'
+	touch $@
+
+.venv/.installed-%: .venv/.installed
+	$(BIN)/pip install -e '.[$*]'
+	touch $@

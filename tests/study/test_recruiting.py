@@ -1,0 +1,41 @@
+import pytest
+
+from uvestudy.errors import Refusal
+from uvestudy.study.forms import filled
+from uvestudy.study.recruiting import Exit, Recruiting
+
+PROLIFIC = Recruiting(platform="prolific", completion_code="DONE", no_consent_code="NO", failed_checks_code="FAIL")
+RETURN = "https://app.prolific.com/submissions/complete?cc="
+SONA_URL = "https://lab.example/webstudy_credit.aspx?experiment_id=1&credit_token=t&survey_code="
+SONA = Recruiting(platform="sona", completion_url=SONA_URL + "XXXX", no_consent_code="NO")
+
+
+def test_each_platform_gets_its_own_placeholder():
+    assert PROLIFIC.link("https://lab.example", "my study").endswith("?s=my%20study&PROLIFIC_PID={{%PROLIFIC_PID%}}")
+    assert SONA.link("https://lab.example", "a") == "https://lab.example/study?s=a&id=%SURVEY_CODE%"
+    assert Recruiting().link("https://lab.example", "a") == "https://lab.example/study?s=a"
+
+
+def test_prolific_gets_a_code_for_each_outcome_and_one_failed_check_is_forgiven():
+    assert PROLIFIC.on_finish("REF", "pid", failed_checks=1) == Exit("DONE", RETURN + "DONE")
+    assert PROLIFIC.on_finish("REF", "pid", failed_checks=2) == Exit("FAIL", RETURN + "FAIL")
+    assert PROLIFIC.on_decline() == Exit("NO", RETURN + "NO")
+
+
+def test_sona_credits_by_survey_code_and_never_someone_who_declined():
+    assert SONA.on_finish("REF", "12345", 0) == Exit("REF", SONA_URL + "12345")
+    assert SONA.on_decline() == Exit("NO", None)
+
+
+@pytest.mark.parametrize(
+    ("values", "cause"),
+    [
+        ({"platform": "prolific"}, "completion code"),
+        ({"platform": "sona"}, "completion URL"),
+        ({"completion_url": "javascript:alert(1)"}, "https://"),
+        ({"places": -1}, "Places"),
+    ],
+)
+def test_settings_that_could_not_credit_anyone_are_refused(values, cause):
+    with pytest.raises(Refusal, match=cause):
+        filled(Recruiting, values, "The settings")

@@ -1,0 +1,244 @@
+"""The participant's page in Chromium. Every participant here is a script."""
+
+import re
+from contextlib import closing
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
+
+from tests.factory import make_study
+from tests.server import Server
+from uvestudy.settings import Settings
+from uvestudy.store.database import open_store
+from uvestudy.study.answers import answers_of
+from uvestudy.study.blocks import Block, default_blocks
+from uvestudy.study.participants import list_participants
+from uvestudy.study.studies import set_recruiting, set_words
+
+PHONE = {"width": 360, "height": 640}
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    server = Server(tmp_path_factory.mktemp("home")).start()
+    yield server
+    server.stop()
+
+
+class Visitor:
+    def __init__(self, page, server, store, name):
+        self.page, self.store, self.name = page, store, name
+        self.url = f"{server.url}/study?s={name}"
+
+    def make(self, *blocks):
+        self.study = make_study(self.store, self.name, blocks=blocks or [Block("cues", {"images_each": 3})])
+        return self.study
+
+    def press(self, name):
+        self.page.get_by_role("button", name=name, exact=True).click()
+
+    def begin(self):
+        self.page.goto(self.url)
+        self.press("I agree to take part")
+        self.press("Start")
+
+    def box(self, trial):
+        return self.page.locator(f"[data-trial='{trial}'] textarea").first
+
+    def describe(self, *trials):
+        for trial in trials:
+            self.box(trial).fill(f"cue {trial}")
+            self.press("Next")
+
+    def finished(self):
+        """The stored answers, once the code is shown."""
+        expect(self.page.locator("#completion-code")).to_be_visible()
+        return list(answers_of(self.store, self.study, participants=list_participants(self.store, self.study)))
+
+    def cues(self):
+        return [answer.response["cues"] for answer in self.finished()]
+
+
+@pytest.fixture
+def visitor(page, server, request):
+    with closing(open_store(Settings(home=server.home))) as store:
+        yield Visitor(page, server, store, request.node.name[-40:])
+
+
+ONCE_EACH = [["cue 0"], ["cue 1"], ["cue 2"]]
+
+
+def test_double_clicks_a_reload_and_the_back_button_leave_one_answer_each(visitor, page, server):
+    visitor.make()
+    page.goto(visitor.url)
+    for name in ("I agree to take part", "Start"):
+        page.get_by_role("button", name=name).dblclick()
+    visitor.box(0).fill("cue 0")
+    page.get_by_role("button", name="Next").dblclick()
+    visitor.box(1).fill("cue 1")
+    image = page.locator(".stimulus").get_attribute("data-stimulus")
+    page.reload()
+    expect(visitor.box(1)).to_have_value("cue 1")
+    expect(page.locator(".stimulus")).to_have_attribute("data-stimulus", image)
+    expect(page.get_by_text("1 of 3 done")).to_be_visible()
+    visitor.press("Next")
+    page.goto(f"{server.url}/healthz")
+    page.go_back()
+    visitor.describe(2)
+    assert visitor.cues() == ONCE_EACH
+    assert not visitor.finished()[1].left_tab
+
+
+def test_a_second_tab_takes_over_and_the_first_can_take_it_back(visitor, page):
+    visitor.make()
+    visitor.begin()
+    visitor.describe(0)
+    visitor.page = page.context.new_page()
+    visitor.page.goto(visitor.url)
+    visitor.describe(1)
+    expect(page.get_by_text("open in another tab")).to_be_visible()
+    visitor.page = page
+    visitor.press("Continue here")
+    visitor.describe(2)
+    assert visitor.cues() == ONCE_EACH
+
+
+def test_preloaded_trials_go_on_offline_and_the_code_waits_for_the_database(visitor, page):
+    study = visitor.make()
+    visitor.begin()
+    page.wait_for_function(
+        "performance.getEntriesByType('resource').filter(r => r.name.includes('/stimuli/')).length == 3"
+    )
+    page.context.set_offline(True)
+    visitor.describe(0, 1, 2)
+    expect(page.get_by_text("No connection")).to_be_visible()
+    expect(page.get_by_text("Saving your answers")).to_be_visible()
+    assert page.locator("#completion-code").count() == 0
+    assert list(answers_of(visitor.store, study, participants=list_participants(visitor.store, study))) == []
+    page.context.set_offline(False)
+    assert visitor.cues() == ONCE_EACH
+
+
+def test_a_lost_reply_and_a_server_restart_leave_one_answer_each(visitor, page, server):
+    def lose_the_reply(route):
+        route.fetch()
+        route.abort()
+
+    visitor.make()
+    visitor.begin()
+    page.route("**/api/study/answers", lose_the_reply, times=1)
+    with page.expect_response("**/api/study/answers"):
+        visitor.describe(0)
+    server.kill()
+    visitor.describe(1)
+    server.start()
+    page.reload()
+    visitor.describe(2)
+    assert visitor.cues() == ONCE_EACH
+
+
+def test_the_clock_starts_when_the_image_is_visible(visitor, page):
+    visitor.make(Block("cues", {"images_each": 1}))
+    held = []
+    page.route("**/stimuli/*", lambda route: held.append(route))
+    visitor.begin()
+    expect(page.get_by_text("Loading…")).to_be_visible()
+    page.wait_for_timeout(500)
+    assert page.locator("textarea").count() == 0
+    released = page.evaluate("performance.now()")
+    held[0].continue_()
+    visitor.describe(0)
+    answered = page.evaluate("performance.now()")
+    assert 0 < visitor.finished()[0].milliseconds <= answered - released
+
+
+def test_an_input_method_pasting_and_leaving_the_tab(visitor, page):
+    visitor.make(Block("cues", {"images_each": 2}))
+    visitor.begin()
+    expect(visitor.box(0)).to_be_focused()
+    devtools = page.context.new_cdp_session(page)
+    devtools.send("Input.imeSetComposition", {"text": "め", "selectionStart": 1, "selectionEnd": 1})
+    devtools.send("Input.dispatchKeyEvent", {"type": "rawKeyDown", "key": "Enter", "windowsVirtualKeyCode": 229})
+    devtools.send("Input.insertText", {"text": "目が怖い"})
+    expect(visitor.box(0)).to_be_focused()
+    page.keyboard.press("Enter")
+    page.keyboard.insert_text("<b>عيون</b> 👀")
+    for key in ("Control+a", "Control+c", "Enter", "Enter"):
+        page.keyboard.press(key)
+    expect(visitor.box(1)).to_be_focused()
+    page.keyboard.press("Control+v")
+    # A headless browser never hides a tab, so the event is made here.
+    page.evaluate(
+        "Object.defineProperty(document, 'hidden', {value: true}); document.dispatchEvent(new Event('visibilitychange'))"
+    )
+    visitor.press("Next")
+    assert visitor.cues() == [["目が怖い", "<b>عيون</b> 👀"], ["<b>عيون</b> 👀"]]
+    assert [(answer.pasted, answer.left_tab) for answer in visitor.finished()] == [(False, False), (True, True)]
+
+
+def test_a_phone_gets_through_by_keyboard_and_axe_finds_nothing_serious(visitor, page):
+    def check(selector):
+        expect(page.locator(selector).first).to_be_visible()
+        violations = Axe().run(page).response["violations"]
+        assert [found["id"] for found in violations if found["impact"] in ("serious", "critical")] == []
+        assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+
+    def start(selector):
+        expect(page.locator(selector)).to_be_visible()
+        page.keyboard.press("Tab")
+        page.keyboard.press("Enter")
+
+    visitor.make(
+        Block("cues", {"images_each": 1}, attention_checks=1), Block("rating", {"images_each": 1}), default_blocks()[1]
+    )
+    page.set_viewport_size(PHONE)
+    page.emulate_media(color_scheme="dark")
+    page.goto(visitor.url)
+    check(".reading")
+    start(".reading")
+    start("h1:text('Describing faces')")
+    check(".trial-cues")
+    page.keyboard.type("waxy skin\n\n")
+    check(".trial-attention")
+    page.keyboard.type("1\n")
+    start("h1:text('Rating faces')")
+    expect(page.get_by_role("radio")).to_have_count(25)
+    assert page.locator(":checked").count() == 0
+    page.keyboard.type("1234\n")
+    check("text=Please answer this question.")
+    page.keyboard.type("5\n")
+    check(".trial-questionnaire")
+    page.keyboard.type("３４\n2\n")
+    check("#completion-code")
+    cues, _, rating, about = (answer.response for answer in visitor.finished())
+    assert cues == {"cues": ["waxy skin"]}
+    assert rating["ratings"] == {"human_likeness": 1, "geometry": 2, "texture": 3, "hair": 4, "affinity": 5}
+    assert about["answers"] == {"age": 34, "gender": "Man"}
+    assert page.locator("a:visible").count() == 0
+
+
+def test_declining_stores_nothing_and_a_translation_runs_right_to_left(visitor, page):
+    study = set_words(visitor.store, visitor.make(), {"language": "ar", "decline": "لا أوافق"})
+    set_recruiting(visitor.store, study, {"platform": "prolific", "completion_code": "YES", "no_consent_code": "NO1"})
+    page.goto(f"{visitor.url}&PROLIFIC_PID=abc")
+    visitor.press("لا أوافق")
+    expect(page.locator("#completion-code")).to_have_text("NO1")
+    expect(page.get_by_role("link")).to_have_attribute("href", re.compile(r"cc=NO1$"))
+    expect(page.locator(".study")).to_have_attribute("dir", "rtl")
+    assert list_participants(visitor.store, study) == []
+    assert page.evaluate("Object.keys(localStorage).filter(key => key.startsWith('uvestudy'))") == []
+
+
+def test_without_storage_a_reload_resumes_and_withdrawal_erases(visitor, page):
+    study = visitor.make()
+    page.add_init_script("Storage.prototype.setItem = () => { throw new DOMException('denied', 'SecurityError'); }")
+    visitor.begin()
+    with page.expect_response("**/api/study/answers"):
+        visitor.describe(0)
+    page.reload()
+    expect(visitor.box(1)).to_be_visible()
+    visitor.press("Withdraw")
+    visitor.press("Erase my answers")
+    expect(page.get_by_text("your answers have been erased")).to_be_visible()
+    assert list_participants(visitor.store, study) == []
