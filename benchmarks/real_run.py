@@ -27,7 +27,7 @@ from uvestudy.report.document import Paragraph, Section
 from uvestudy.settings import Settings
 
 FULL_VARIANT = Entrant(VARIANTS["full"], "full", FULL.parts)
-METHOD = "cross-validated, by adapters of the same recipe that each left a fifth of the faces out"
+METHOD = "cross-validated, by adapters of the same recipe that each left some of the faces out"
 
 
 def run_fold(run: Run, data: Path, variants: list[str]) -> Results:
@@ -51,8 +51,12 @@ def answers_section(answers: list[Answer], untuned: list[Answer], lines: list[Li
     texts = Counter(parse(answer.tries[-1], "").parts["affinity"].text for answer in read)
     taught = {line.assessment.parts["affinity"].text for line in lines}
     paragraphs = [
-        f"Free decoding parsed at the first try: {sum(a.parsed_first for a in answers)} of {len(answers)} "
-        f"(untuned, with the long prompt: {sum(a.parsed_first for a in untuned)} of {len(untuned)}).",
+        f"Free decoding parsed at the first try: {sum(a.parsed_first for a in answers)} of {len(answers)}."
+        + (
+            f" Untuned, with the long prompt: {sum(a.parsed_first for a in untuned)} of {len(untuned)}."
+            if untuned
+            else ""
+        ),
         f"Affinity texts: {len(texts)} distinct; the commonest was given to {max(texts.values(), default=0)} of "
         f"{len(answers)} faces; {sum(texts[text] for text in taught)} repeat a training text word for word.",
         "The answers for the faces rated lowest, median and highest in affinity:",
@@ -69,14 +73,16 @@ def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--faces", type=Path, default=Path("../shared/data/mathur2016"), metavar="DIR")
     parser.add_argument("--output", type=Path, default=Path("runs/mathur2016"), metavar="DIR")
-    parser.add_argument("--folds", type=int, choices=range(1, FOLDS + 1), default=FOLDS, help="16 faces each")
+    parser.add_argument("--folds", type=int, choices=range(2, 11), default=FOLDS)
+    parser.add_argument("--first-fold", action="store_true", help="for a slow machine: run that fold and nothing else")
     parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=["image-only"], help="beside the full one")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="change the recipe")
     parser.add_argument("--jobs", type=command.count, default=1, help="folds at once; one leaves a GPU mostly idle")
     args = parser.parse_args()
 
-    joined = joined_lines(args.faces)
-    data = {fold: write_lines(joined, fold, args.output / f"fold-{fold}.jsonl") for fold in range(1, args.folds + 1)}
+    joined = joined_lines(args.faces, args.folds)
+    numbers = [1] if args.first_fold else range(1, args.folds + 1)
+    data = {fold: write_lines(joined, fold, args.output / f"fold-{fold}.jsonl") for fold in numbers}
     everything = write_lines(joined, None, args.output / "all.jsonl")
     run = Run(read_recipe(RECIPES / "smolvlm-256m.toml", args.set), args.output, cache=args.output / "features")
     final = replace(run, output=args.output / "smolvlm-256m-mathur2016")
@@ -88,18 +94,23 @@ def main() -> None:
             pool.submit(run_fold, replace(run, output=args.output / f"fold-{fold}"), path, variants)
             for fold, path in data.items()
         ]
-        all_faces, untuned = pool.submit(run_all_faces, final, everything), pool.submit(run_untuned, run, data[1])
+        if not args.first_fold:
+            all_faces, asked = pool.submit(run_all_faces, final, everything), pool.submit(run_untuned, run, data[1])
         for fold in folds:
             for entrant, answers in fold.result().items():
                 pooled[entrant] += answers
-        all_faces.result()
 
     lines = read_lines(everything)
-    record_results(final.output, pooled[FULL_VARIANT], pooled[MEAN], lines, METHOD)
+    if args.first_fold:
+        adapter, untuned = args.output / "fold-1" / "full", []
+    else:
+        all_faces.result()
+        adapter, untuned = final.output, asked.result()
+        record_results(adapter, pooled[FULL_VARIANT], pooled[MEAN], lines, METHOD)
     main_rows = {entrant: a for entrant, a in pooled.items() if entrant.setting in ("full", "image-only", MEAN.setting)}
     sections = [evaluation_section(main_rows, lines), ablation_section(pooled, lines)]
-    show([*sections, answers_section(pooled[FULL_VARIANT], untuned.result(), lines)], args.output)
-    print(f"\nTry it: uvestudy serve --model {final.output}")
+    show([*sections, answers_section(pooled[FULL_VARIANT], untuned, lines)], args.output)
+    print(f"\nTry it: uvestudy serve --model {adapter}")
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ Each runs in a process of its own. The clock covers all from the training file t
 reading and encoding the images (ours starts with an empty cache), and training. Needs the `benchmarks` extra.
 """
 
+import importlib
 import multiprocessing
 import resource
 import sys
@@ -30,6 +31,13 @@ from train.training import Run, load_base, train
 from train.variants import targets, training_query
 from uvestudy.engines.backbones import choose_device
 from uvestudy.engines.download import fetch
+
+# Imports are off the clock for both.
+_IMPORTED_LATE = (
+    "transformers.models.idefics3.modeling_idefics3",
+    "matplotlib.backends.backend_agg",
+    "matplotlib.figure",
+)
 
 
 def ours(recipe: Recipe, data: Path, output: Path) -> list[float]:
@@ -81,6 +89,8 @@ def trl_rows(lines: list[Line], recipe: Recipe) -> list[dict]:
 
 def timed(contender: Callable[..., list[float]], recipe: Recipe, data: object, output: Path) -> tuple[float, ...]:
     """Seconds, peak bytes, and the first and last losses."""
+    for module in _IMPORTED_LATE:
+        importlib.import_module(module)
     start = time.perf_counter()
     losses = contender(recipe, data, output)
     seconds = time.perf_counter() - start

@@ -21,7 +21,7 @@ _SEED = 42
 _SCALES = TableOptions.parse(scales=["human_likeness=0:100", "affinity=-100:100"])
 
 
-def joined_lines(folder: Path) -> list[dict]:
+def joined_lines(folder: Path, folds: int = FOLDS) -> list[dict]:
     """Each rationale with its image's path, its two ratings and its `fold`. Each fold spans human-likeness."""
     rated = {face.name: face for face in read_rated_images(folder / "faces.csv", folder / "images", _SCALES).images}
     lines = [json.loads(text) for text in RATIONALES.read_text(encoding="utf-8").splitlines()]
@@ -33,8 +33,8 @@ def joined_lines(folder: Path) -> list[dict]:
         for part in ("human_likeness", "affinity"):
             line[part]["score"] = face.means[part]
     ranked, chance = sorted(lines, key=lambda line: line["human_likeness"]["score"]), random.Random(_SEED)
-    for start in range(0, len(ranked), FOLDS):
-        for line, fold in zip(ranked[start : start + FOLDS], chance.sample(range(FOLDS), FOLDS), strict=False):
+    for start in range(0, len(ranked), folds):
+        for line, fold in zip(ranked[start : start + folds], chance.sample(range(folds), folds), strict=False):
             line["fold"] = fold + 1
     return lines
 

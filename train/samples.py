@@ -45,6 +45,10 @@ def recipe_processor(folder: Path, settings: dict[str, Any]) -> ProcessorMixin:
         processor.image_processor = type(images).from_dict(images.to_dict() | settings)
     except (ValueError, TypeError) as error:
         raise Refusal(f"{type(images).__name__} refuses the recipe's [image] ({error}). Correct it.") from None
+    if "max_image_size" in settings:
+        # SmolVLM's processor holds the tokens of a tile as a number, which does not follow the tile's size.
+        scale = processor.image_processor.max_image_size["longest_edge"] / images.max_image_size["longest_edge"]
+        processor.image_seq_len = round(processor.image_seq_len * scale**2)
     return processor
 
 
