@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from functools import cached_property
 from threading import Event
 from typing import Any
 
@@ -28,16 +27,14 @@ class Decoder:
         configured = model.generation_config.eos_token_id
         ends = [*(configured if isinstance(configured, list) else [configured]), processor.tokenizer.eos_token_id]
         self._end_tokens = list(dict.fromkeys(token for token in ends if token is not None))
-
-    @cached_property
-    def vocabulary(self) -> Vocabulary:
-        return Vocabulary(self._processor.tokenizer, self._end_tokens)
+        # Built now, because on ZeroGPU what a call builds is paid for by the visitor and lost with its process.
+        self._vocabulary = Vocabulary(processor.tokenizer, self._end_tokens)
 
     def decode(self, questions: Sequence[Question], form: Query | None, live: bool) -> Iterator[list[Completion]]:
         """The answers, guided through `form` if there is one. When `live`, the answers so far come first."""
         chats = [chat_prompt(self._processor, question.prompt, len(question.images)) for question in questions]
         inputs = encode(self._processor, chats, [question.images for question in questions])
-        guide = Guide(self.vocabulary, form, [answer_lead(chat) for chat in chats]) if form else None
+        guide = Guide(self._vocabulary, form, [answer_lead(chat) for chat in chats]) if form else None
         progress = _Progress(inputs["input_ids"])
 
         def so_far() -> list[Completion]:

@@ -41,7 +41,7 @@ class Vocabulary:
         self.scores = [self.continuation("score:", score) for score in _SCORES]
         self.score_tokens = sorted({token for score in self.scores for token in score})
         special = {*tokenizer.all_special_ids, *tokenizer.added_tokens_decoder}
-        pieces = tokenizer.batch_decode([[token] for token in range(len(tokenizer))])
+        pieces = tokenizer.backend_tokenizer.decode_batch([[token] for token in range(len(tokenizer))])
         # "<" could open a thinking tag, and text after a line break would belong to no heading.
         usable = {
             token: piece
@@ -104,8 +104,9 @@ class _Row:
         while len(tokens) < HARD_TEXT_TOKENS:
             token = preferences.best
             ending = token in vocabulary.line_ends or token in vocabulary.end_tokens
-            if (ending or len(tokens) == 2) and not _has_word(vocabulary.decode([*tokens, token])):
-                token = preferences.best_word
+            # A text begins with a word, after at most a space: untuned models would give the score here.
+            if len(tokens) < 2 and not _has_word(text := vocabulary.decode([*tokens, token])):
+                token = preferences.best_word if text or tokens or ending else token
             elif ending and vocabulary.decode([*tokens, token]).endswith(":"):
                 token = preferences.best_within_line  # The model was about to begin a list.
             if token in vocabulary.end_tokens:
@@ -128,7 +129,7 @@ class _Row:
 
 
 def _has_word(text: str) -> bool:
-    return any(character.isalnum() for character in text)
+    return any(character.isalpha() for character in text)
 
 
 class Guide:

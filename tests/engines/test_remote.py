@@ -1,0 +1,144 @@
+import logging
+import threading
+import time
+
+import pytest
+from PIL import Image
+
+from tests.engines.mock_server import ANSWER, Failure, MockServer
+from tests.server import free_port
+from uvestudy.engines.loading import load_engine, named_remotes
+from uvestudy.engines.remote import RemoteEngine
+from uvestudy.errors import Refusal
+from uvestudy.pcot.parser import Unparsable
+from uvestudy.pcot.queries import FULL
+from uvestudy.settings import Settings
+
+FACE = Image.new("RGB", (8, 6), (10, 20, 30))
+KEY = "sk-made-up-for-this-test"
+
+
+def replying(*replies):
+    remaining = iter(replies)
+    return MockServer(lambda asked: next(remaining))
+
+
+def engine_on(server, **options):
+    return RemoteEngine("big", server.url, backoff=0.001, **options)
+
+
+def test_the_server_is_asked_greedily_with_the_same_pixels_and_the_key(monkeypatch):
+    monkeypatch.setenv("UVESTUDY_API_KEY", KEY)
+    with MockServer(key=KEY) as server:
+        assessment = load_engine("openai:org/big:1", Settings(base_url=server.url + "/")).assess(FACE)
+    (asked,) = server.asked
+    assert (asked.model, asked.prompt, asked.images[0].tobytes()) == ("org/big:1", FULL.prompt, FACE.tobytes())
+    assert (asked.body["temperature"], asked.body["max_tokens"]) == (0, 2048)
+    assert (assessment.model, assessment.hair.score, assessment.affinity.score) == ("org/big:1", 3.5, 2.5)
+
+
+def test_each_named_server_gets_its_own_key_and_no_other(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "for-another-server")
+    with MockServer() as paid, MockServer() as lab:
+        given = {"PAID_URL": paid.url, "PAID_MODEL": "a", "PAID_KEY": KEY, "LAB_URL": lab.url, "LAB_MODEL": "b"}
+        for name, value in given.items():
+            monkeypatch.setenv(f"UVESTUDY_REMOTE_{name}", value)
+        assert [load_engine(spec, Settings()).assess(FACE).model for spec in named_remotes()] == ["b", "a"]
+    assert [paid.asked[0].authorization, lab.asked[0].authorization] == [f"Bearer {KEY}", None]
+
+
+def test_an_unreadable_answer_is_asked_again_with_what_it_lacked():
+    with replying(ANSWER.replace("(2/5)", ""), ANSWER) as server:
+        (attempt,) = engine_on(server).attempts([FACE])
+    assert (attempt.result.texture.score, len(attempt.answers)) == (2, 2)
+    assert server.asked[1].prompt.startswith(FULL.prompt)
+    assert "it lacked the texture score." in server.asked[1].prompt
+
+
+def test_what_stays_unreadable_is_counted_and_the_others_go_on():
+    with MockServer(lambda asked: "I cannot say." if asked.images[0].width == 3 else ANSWER) as server:
+        results = list(engine_on(server).assess_many([FACE, FACE.resize((3, 3)), FACE]))
+    assert [isinstance(result, Unparsable) for result in results] == [False, True, False]
+
+
+def test_busy_and_broken_servers_are_tried_again_no_sooner_than_they_ask():
+    with replying(Failure(429, headers={"Retry-After": "0.3"}), Failure(500), Failure(503), ANSWER) as server:
+        started = time.monotonic()
+        assert engine_on(server).generate([FACE], "Well?") == ANSWER
+    assert time.monotonic() - started >= 0.3
+
+
+@pytest.mark.parametrize(("status", "tries"), [(502, 5), (429, 5), (400, 1), (404, 1)])
+def test_tries_are_bounded_and_the_cause_is_told(status, tries):
+    with MockServer(lambda asked: Failure(status, "No luck.")) as server, pytest.raises(Refusal) as refusal:
+        engine_on(server).assess(FACE)
+    assert (len(server.asked), f"answered {status}" in str(refusal.value), "No luck." in str(refusal.value)) == (
+        tries,
+        True,
+        True,
+    )
+
+
+def test_a_slow_or_absent_server_is_given_up_on():
+    with MockServer(lambda asked: time.sleep(1) or ANSWER) as server, pytest.raises(Refusal, match="in time"):
+        engine_on(server, timeout=0.05).assess(FACE)
+    with pytest.raises(Refusal, match="could not be reached"):
+        RemoteEngine("big", f"http://127.0.0.1:{free_port()}/v1", backoff=0.001).assess(FACE)
+
+
+def test_calls_overlap_up_to_the_bound_and_answers_keep_their_order():
+    three = threading.Barrier(3, timeout=60)
+
+    def reply(asked):
+        three.wait()
+        return ANSWER.replace("2.5/5", f"1.{asked.images[0].width}/5")
+
+    with MockServer(reply) as server:
+        results = list(engine_on(server, concurrency=3).assess_many(FACE.resize((n, n)) for n in range(1, 10)))
+    assert [result.affinity.score for result in results] == [n / 10 for n in range(11, 20)]
+    assert server.most_at_once == 3
+
+
+def test_options_that_a_reasoning_model_refuses_are_dropped_once():
+    def reply(asked):
+        refused = [name for name in ("max_tokens", "temperature") if name in asked.body]
+        return Failure(400, f"Unsupported parameter: '{refused[0]}'") if refused else ANSWER
+
+    with MockServer(reply) as server:
+        engine = engine_on(server)
+        assert engine.assess(FACE) == engine.assess(FACE)
+    assert len(server.asked) == 4
+
+
+@pytest.mark.parametrize("status", [401, 400])
+def test_the_key_is_in_no_message_or_log(status, caplog):
+    caplog.set_level(logging.DEBUG)
+    with MockServer(lambda asked: Failure(status, f"Bad: {asked.authorization}")) as server:
+        engine = engine_on(server, key=KEY)
+        (refusal,) = engine.assess_many([FACE])
+    assert str(status) in str(refusal)
+    assert KEY not in f"{refusal} {caplog.text} {engine.standing} {engine!r}"
+
+
+def test_a_streamed_answer_grows_to_the_whole_one():
+    with MockServer() as server:
+        engine = engine_on(server)
+        steps = list(engine.stream(FACE))
+        assert steps[-1] == engine.assess(FACE)
+    assert len(steps[0].parts) < 6
+
+
+@pytest.mark.parametrize(
+    ("spec", "url", "decoding", "cure"),
+    [
+        ("openai:big", None, None, "--base-url"),
+        ("openai:big", "localhost:8000", None, "http://"),
+        ("openai:big", "http://localhost:8000/v1", "guided", "free decoding"),
+        ("remote:lab", None, None, "UVESTUDY_REMOTE_LAB_URL"),
+        ("none", None, None, "--model"),
+        ("./no/such/folder", None, None, "neither a folder nor a Hub id"),
+    ],
+)
+def test_a_spec_that_cannot_work_is_refused_with_its_cure(spec, url, decoding, cure):
+    with pytest.raises(Refusal, match=cure):
+        load_engine(spec, Settings(base_url=url), decoding=decoding)
