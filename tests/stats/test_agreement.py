@@ -143,7 +143,7 @@ CODES = pd.DataFrame(
 
 
 def test_no_cue_is_a_value_and_not_coded_is_missing():
-    sets = code_sets(CODES, ["entity"])
+    sets = code_sets(CODES)
     assert sets.A["t4"] == frozenset()
     assert pd.isna(sets.B["t4"])
 

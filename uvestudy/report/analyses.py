@@ -155,8 +155,7 @@ def _predictions(data: StudyData, scoring: Scoring) -> Iterator[Analysis]:
 
 
 def _valley(data: StudyData, scoring: Scoring) -> Iterator[Analysis]:
-    collected = pd.DataFrame({name: table.mean(axis=1) for name, table in data.collected_ratings.items()})
-    for name, means in {"imported": data.imported_ratings, "collected": collected.reset_index()}.items():
+    for name, means in {"imported": data.imported_ratings, "collected": data.collected_means}.items():
         if {"human_likeness", "affinity"} <= set(means.columns):
             yield _valley_of(name, means, scoring)
 
@@ -181,10 +180,9 @@ def _ratings(data: StudyData, scoring: Scoring) -> Iterator[Analysis]:
     if not ratings:
         return
     sources = [Source(f"{name}.csv", table.reset_index(), f"stats icc {name}.csv") for name, table in ratings.items()]
-    means = pd.concat({name: table.mean(axis=1) for name, table in ratings.items()}, names=["dimension", "image"])
+    collected = data.collected_means.melt("image", var_name="dimension", value_name="collected")
     imported = data.imported_ratings.reindex(columns=["image", *ratings])
-    pairs = imported.melt("image", var_name="dimension", value_name="imported")
-    pairs = pairs.join(means.rename("collected"), on=["dimension", "image"]).dropna()
+    pairs = collected.merge(imported.melt("image", var_name="dimension", value_name="imported")).dropna()
     if len(pairs):
         columns = "--column model=dimension --column predicted=collected --column rated=imported"
         sources.append(

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import jinja2
 
-from uvestudy.report.document import Report
+from uvestudy.report.document import Block, Report
 from uvestudy.report.figures import render
-from uvestudy.report.formats import is_text, rows_of
+from uvestudy.report.formats import Row, is_text, rows_of
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _environment = jinja2.Environment(
@@ -18,7 +18,6 @@ _environment = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_environment.globals.update(rows_of=rows_of, is_text=is_text, kind=lambda block: type(block).__name__)
 _environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
 
 
@@ -35,4 +34,19 @@ def as_fragment(report: Report) -> str:
 def _fill(template: str, report: Report, svgs: Mapping[str, bytes] | None) -> str:
     numbers = {block: number for kind in (report.tables, report.figures) for number, block in enumerate(kind, 1)}
     svgs = svgs or {figure.name: render(figure, ["svg"])[0] for figure in report.figures}
-    return _environment.get_template(template).render(report=report, svgs=svgs, numbers=numbers)
+    functions = {"rows_of": rows_of, "is_text": is_text, "interval_widths": _interval_widths, "kind": _kind}
+    return _environment.get_template(template).render(report=report, svgs=svgs, numbers=numbers, **functions)
+
+
+def _kind(block: Block) -> str:
+    return type(block).__name__
+
+
+def _interval_widths(rows: list[Row]) -> list[float]:
+    """Room for each column's widest interval, in digits, so that the estimates before them line up."""
+    columns = zip(*(row.cells for row in rows), strict=True)
+    return [round(max(_width(cell.interval) for cell in cells), 1) for cells in columns]
+
+
+def _width(text: str) -> float:
+    return sum(0.55 if mark in "[]., " else 1.05 for mark in text)

@@ -29,18 +29,25 @@ def escape(text: str) -> str:
 
 
 def as_latex(table: Table) -> str:
-    body = []
-    for row in rows_of(table):
-        body += [r"\addlinespace"] * row.starts_group + [" & ".join(escape(str(cell)) for cell in row.cells) + r" \\"]
+    """A column with intervals is set as two, so that the estimates line up."""
+    rows = rows_of(table)
+    doubled = [any(row.cells[place].interval for row in rows) for place in range(len(table.columns))]
+    layout, headings, body = "", [], []
+    for column, double in zip(table.columns, doubled, strict=True):
+        layout += r"r@{\ }l" if double else "l" if is_text(column) else "r"
+        headings.append(rf"\multicolumn{{2}}{{c}}{{{escape(column.heading)}}}" if double else escape(column.heading))
+    for row in rows:
+        parts = [(cell.value, cell.interval)[: 1 + double] for cell, double in zip(row.cells, doubled, strict=True)]
+        body += [r"\addlinespace"] * row.starts_group + [" & ".join(escape(p) for part in parts for p in part) + r" \\"]
     note = [rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize\textit{{Note.}} {escape(table.note)}}}"]
     lines = [
         r"% Needs \usepackage{booktabs,graphicx}",
         r"\begin{table}[htbp]\centering\small",
         rf"\caption{{{escape(table.caption)}}}\label{{tab:{table.name}}}\smallskip",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-        rf"\begin{{tabular}}{{{''.join('l' if is_text(column) else 'r' for column in table.columns)}}}",
+        rf"\begin{{tabular}}{{{layout}}}",
         r"\toprule",
-        " & ".join(escape(column.heading) for column in table.columns) + r" \\",
+        " & ".join(headings) + r" \\",
         r"\midrule",
         *body,
         r"\bottomrule",

@@ -61,9 +61,14 @@ class StudyData:
         return [person for person in self.everyone if counts(person, self.study)]
 
     @cached_property
-    def withdrawals(self) -> int:
+    def history(self) -> list[events.Event]:
         with self.store.read() as db:
-            return len(events.of_study(db, self.study.id, "withdrawal"))
+            return events.of_study(db, self.study.id)
+
+    @cached_property
+    def collected_means(self) -> pd.DataFrame:
+        means = pd.DataFrame({name: table.mean(axis=1) for name, table in self.collected_ratings.items()})
+        return means.rename_axis("image").reset_index()
 
     @cached_property
     def demographics(self) -> pd.DataFrame:

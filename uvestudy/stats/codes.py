@@ -6,7 +6,9 @@ fields are empty is "no cue here"; a text without a row from a coder was not cod
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import cache
 from itertools import combinations
+from operator import itemgetter
 
 import pandas as pd
 
@@ -17,11 +19,10 @@ NO_CUE = "(no cue)"
 NOTHING = "(nothing)"
 
 
-def code_sets(codes: pd.DataFrame, fields: Sequence[str]) -> pd.DataFrame:
-    """Texts × coders, each cell the frozenset of that coder's codes cut down to `fields`, or NaN."""
-    table = codes[["text", "coder", *fields]].astype(object).fillna("")
+def code_sets(codes: pd.DataFrame) -> pd.DataFrame:
+    """Texts × coders, each cell the frozenset of that coder's quadruples, or NaN."""
     sets: dict[str, dict[str, set[tuple[str, ...]]]] = defaultdict(lambda: defaultdict(set))
-    for text, coder, *code in table.to_numpy().tolist():
+    for text, coder, *code in codes[["text", "coder", *FIELDS]].astype(object).fillna("").to_numpy().tolist():
         sets[coder][text].update([tuple(code)] if any(code) else [])
     frozen = {coder: {text: frozenset(found) for text, found in texts.items()} for coder, texts in sets.items()}
     return pd.DataFrame(frozen, dtype=object).sort_index().sort_index(axis=1)
@@ -29,16 +30,23 @@ def code_sets(codes: pd.DataFrame, fields: Sequence[str]) -> pd.DataFrame:
 
 def agreement_by_part(codes: pd.DataFrame) -> pd.DataFrame:
     """All coders together, at each level (`scope` "level") and on each field alone (`scope` "field")."""
+    sets = code_sets(codes)
     parts = [*(("level", *level) for level in LEVELS.items()), *(("field", field, [field]) for field in FIELDS)]
     return pd.DataFrame(
-        {"scope": scope, "part": part, **agreement(code_sets(codes, fields), "masi")} for scope, part, fields in parts
+        {"scope": scope, "part": part, **agreement(_cut_to(sets, fields), "masi")} for scope, part, fields in parts
     )
 
 
 def agreement_by_pair(codes: pd.DataFrame) -> pd.DataFrame:
     """Each pair of coders at each level, on the texts that both coded."""
-    tables = {level: pairwise_agreement(code_sets(codes, fields), "masi") for level, fields in LEVELS.items()}
+    sets = code_sets(codes)
+    tables = {level: pairwise_agreement(_cut_to(sets, fields), "masi") for level, fields in LEVELS.items()}
     return pd.concat(tables, names=["level", None]).reset_index("level").reset_index(drop=True)
+
+
+def _cut_to(sets: pd.DataFrame, fields: Sequence[str]) -> pd.DataFrame:
+    pick = itemgetter(*map(FIELDS.index, fields))
+    return sets.map(cache(lambda quadruples: frozenset(map(pick, quadruples))), na_action="ignore")
 
 
 def confused_codes(codes: pd.DataFrame) -> pd.DataFrame:
@@ -47,7 +55,7 @@ def confused_codes(codes: pd.DataFrame) -> pd.DataFrame:
     A pair is named down to the first field in which its codes differ, and at least to the attribute.
     """
     texts: Counter[tuple[str, str]] = Counter()
-    for row in code_sets(codes, FIELDS).to_numpy():
+    for row in code_sets(codes).to_numpy():
         given = {value for value in row if isinstance(value, frozenset)}
         texts.update({pair for first, second in combinations(given, 2) for pair in _confusions(first, second)})
     ranked = sorted(texts.items(), key=lambda item: (-item[1], item[0]))

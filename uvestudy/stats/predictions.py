@@ -5,9 +5,10 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy import special
 
 from uvestudy.errors import Refusal
-from uvestudy.stats.bootstrap import DEFAULT_RESAMPLING, Resampling, ratio, with_interval
+from uvestudy.stats.bootstrap import CONFIDENCE, DEFAULT_RESAMPLING, Resampling, ratio, with_interval
 from uvestudy.stats.paired import holm, paired_t
 
 SCORES = ("r", "r2", "mae", "rmse", "bias", "sd_ratio")
@@ -34,7 +35,9 @@ def prediction_scores(
     scores: dict[str, float] = {"n": len(truth), "failed": int((~answered).sum())}
     for name, estimate in estimates.items():
         scores |= with_interval(name, float(estimate), replicates[name])
-    return scores
+    lowest = truth <= np.quantile(truth, LOWEST_SHARE) if len(truth) else []
+    large = np.abs(guess - truth) >= 1 - _ROUNDING
+    return scores | _share("large_errors", large) | _share("low_overrated", guess[lowest] > NEUTRAL)
 
 
 def score_models(table: pd.DataFrame, resampling: Resampling = DEFAULT_RESAMPLING) -> pd.DataFrame:
@@ -71,19 +74,25 @@ def compare_models(
     return result.assign(p_holm=holm(result.p)) if rows else result
 
 
+def _share(name: str, hits: np.ndarray) -> dict[str, float]:
+    """With Wilson's interval: resampling a share of 0 would claim to know it exactly."""
+    n, count, z = len(hits), int(hits.sum()), special.ndtri((1 + CONFIDENCE) / 2)
+    if not n:
+        return dict.fromkeys([name, f"{name}_low", f"{name}_high"], np.nan)
+    centre, margin = count + z**2 / 2, z * np.sqrt(count * (1 - count / n) + z**2 / 4)
+    low, high = (float(np.clip(end / (n + z**2), 0, 1)) for end in (centre - margin, centre + margin))
+    return {name: count / n, f"{name}_low": low, f"{name}_high": high}
+
+
 def _terms(guess: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """What each image adds to the sums from which every score follows."""
-    if not len(truth):
-        return np.empty((0, 12))
+    """What each image adds to the sums from which the scores follow."""
+    x, y = (values - ratio(values.sum(), len(values)) for values in (guess, truth))
     error = guess - truth
-    lowest = truth <= np.quantile(truth, LOWEST_SHARE)
-    x, y = guess - guess.mean(), truth - truth.mean()
-    moments = [np.ones_like(x), x, y, x * x, y * y, x * y, error, np.abs(error), error**2]
-    return np.column_stack([*moments, np.abs(error) >= 1 - _ROUNDING, lowest, lowest & (guess > NEUTRAL)])
+    return np.column_stack([np.ones_like(x), x, y, x * x, y * y, x * y, error, np.abs(error), error**2])
 
 
 def _from_sums(sums: np.ndarray) -> dict[str, np.ndarray]:
-    _, x, y, xx, yy, xy, error, absolute, squared, large, lowest, overrated = ratio(sums.T, sums.T[0])
+    _, x, y, xx, yy, xy, error, absolute, squared = ratio(sums.T, sums.T[0])
     of_guess, of_truth = (
         np.where(spread > _ROUNDING * raw, spread, 0) for spread, raw in [(xx - x * x, xx), (yy - y * y, yy)]
     )
@@ -94,6 +103,4 @@ def _from_sums(sums: np.ndarray) -> dict[str, np.ndarray]:
         "rmse": np.sqrt(squared),
         "bias": error,
         "sd_ratio": np.sqrt(ratio(of_guess, of_truth)),
-        "large_errors": large,
-        "low_overrated": ratio(overrated, lowest),
     }

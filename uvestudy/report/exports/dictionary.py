@@ -27,10 +27,6 @@ def _entries() -> dict[str, Any]:
     return tomllib.loads(Path(__file__).with_name("dictionary.toml").read_text(encoding="utf-8"))
 
 
-def table_description(table: str) -> str:
-    return str(_entries()["tables"].get(table, ""))
-
-
 def variable(table: str, column: str) -> Variable:
     """The table's own entry for the column, or else the common one. An entry's name may hold a * for any text."""
     for entries in (_entries().get(table, {}), _entries()["columns"]):
@@ -47,7 +43,7 @@ def type_of(values: pd.Series) -> str:
 def data_dictionary(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     rows = []
     for name, frame in tables.items():
-        rows.append((name, "", "table", table_description(name), ""))
+        rows.append((name, "", "table", _entries()["tables"].get(name, ""), ""))
         for column in frame.columns:
             meaning, kind = variable(name, column), type_of(frame[column])
             values = (label if kind == "text" else f"{code} = {label}" for label, code in meaning.values.items())

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from uvestudy.report.exports.dictionary import table_description, type_of, variable
+from uvestudy.report.exports.dictionary import type_of, variable
 
 _YES_NO = {"no": 0, "yes": 1}
 _FILE_LABEL_BYTES = 64
@@ -37,7 +37,6 @@ def sav_bytes(name: str, frame: pd.DataFrame) -> bytes:
             pd.DataFrame(columns),
             str(path),
             file_label=name[:_FILE_LABEL_BYTES],
-            note=table_description(name) or None,
             column_labels=labels,
             variable_value_labels=value_labels,
             variable_measure=measures,

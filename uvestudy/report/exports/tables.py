@@ -12,7 +12,7 @@ from uvestudy.coding.results import settlements
 from uvestudy.coding.versions import current_codebook
 from uvestudy.files.headers import DIMENSIONS
 from uvestudy.report.study_data import StudyData
-from uvestudy.store.participants import Participant
+from uvestudy.store.participants import Participant, consents
 from uvestudy.study.answers import Answer, answers_of
 from uvestudy.study.participants import counts
 from uvestudy.study.quality import FLAGS, review
@@ -25,10 +25,13 @@ def tidy_tables(data: StudyData, test_runs: bool = False) -> dict[str, pd.DataFr
     """The tables that have rows, by name. `test_runs` adds the pilots, previews and rehearsals, marked by `kind`."""
     people = data.everyone if test_runs else data.recruited
     answers = _answers(data, people)
+    wordings, consents = _consents(data, people)
     tables = {
-        "participants": _participants(data, people),
+        "participants": _participants(data, people).assign(consent=wordings),
+        "consents": consents,
         "images": _images(data, answers),
         **answers,
+        "mean_ratings": data.collected_means,
         "model_texts": _model_texts(data),
         **_coding(data),
     }
@@ -41,7 +44,7 @@ def _scrubbed(data: StudyData, frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _participants(data: StudyData, people: Sequence[Participant]) -> pd.DataFrame:
-    flags = {one.participant.id: one.flags for one in review(data.store, data.study)}
+    flags = {one.participant.id: one.flags for one in review(data.store, data.study, people)}
     rows = [
         (
             person.label,
@@ -58,7 +61,21 @@ def _participants(data: StudyData, people: Sequence[Participant]) -> pd.DataFram
         for person in people
     ]
     first = ["participant", "kind", "counted", "started_at", "finished", "minutes", "failed_checks"]
-    return pd.DataFrame(rows, columns=[*first, *(f"flag_{flag}" for flag in FLAGS), "excluded", "exclusion"])
+    return pd.DataFrame(
+        rows, columns=[*first, *(f"flag_{flag.replace(' ', '_')}" for flag in FLAGS), "excluded", "exclusion"]
+    )
+
+
+def _consents(data: StudyData, people: Sequence[Participant]) -> tuple[list[int | None], pd.DataFrame]:
+    """The number of the wording that each person agreed to, and those wordings."""
+    with data.store.read() as db:
+        agreed = consents(db, data.study.id)
+    numbers: dict[tuple[tuple[str, str], ...], int] = {}
+    own = [
+        numbers.setdefault(tuple(agreed[p.id].items()), len(numbers) + 1) if p.id in agreed else None for p in people
+    ]
+    rows = [(number, part, words) for wording, number in numbers.items() for part, words in wording]
+    return own, pd.DataFrame(rows, columns=["consent", "part", "wording"])
 
 
 def _answers(data: StudyData, people: Sequence[Participant]) -> dict[str, pd.DataFrame]:

@@ -26,7 +26,7 @@ def cue_sections(cues: pd.DataFrame, min_support: int, resampling: Resampling) -
     results = [score_level(level, min_support, resampling) for level in levels.values()]
     scores = pd.concat([result.scores for result in results], ignore_index=True)
     main: list[Block] = [
-        Paragraph(_headline(scores)),
+        Paragraph(_headline(scores, levels, min_support)),
         *_left_out(levels, min_support),
         score_figure(scores),
         *(_score_table(name, scores, min_support, resampling) for name in levels),
@@ -52,7 +52,7 @@ def _nothing_to_score(level: Level, min_support: int) -> str | None:
     return None
 
 
-def _headline(scores: pd.DataFrame) -> str:
+def _headline(scores: pd.DataFrame, levels: dict[str, Level], min_support: int) -> str:
     level = "deviation" if scores[scores.level == "deviation"].images.any() else "attribute"
     rows = scores[scores.level == level]
     models = rows[rows.kind == "model"]
@@ -62,9 +62,13 @@ def _headline(scores: pd.DataFrame) -> str:
     rank = f", the highest of the {len(models)} models" if len(models) > 1 else ""
     sentences = [f"At the {level} level, {best.model} has an F1 of {estimate(best, 'f1')}{rank}."]
     if people.images:
-        sentences.append(f"One participant, scored against the others, has {estimate(people, 'f1')}.")
+        said = cues_per_image(levels[level], min_support).set_index(["kind", "model"]).cues
+        sentences.append(
+            f"One participant, scored against the others, has {estimate(people, 'f1')}, with "
+            f"{said['participant', '']:.1f} cues per image to the model's {said['model', best.model]:.1f}."
+        )
     if chance.images:
-        sentences.append(f"The same model's cues for other images have {estimate(chance, 'f1')}.")
+        sentences.append(f"By chance, that is on other images, the model's cues have {estimate(chance, 'f1')}.")
     return " ".join(sentences)
 
 
@@ -93,16 +97,21 @@ def _score_table(level: str, scores: pd.DataFrame, min_support: int, resampling:
     )
 
 
-def _comparisons(frame: pd.DataFrame, resampling: Resampling) -> Table:
-    tests = [Column("difference", "ΔF1", "unit"), Column("p", "p", "p"), Column("p_holm", "p (Holm)", "p")]
+def _comparisons(tests: pd.DataFrame, resampling: Resampling) -> Table:
+    """The levels stand side by side, so that six models' comparisons fit on a page."""
+    keys = ["model", "family", "against"]
+    frame, columns = tests[keys].drop_duplicates(), [_MODEL, Column("against", "Against", "text")]
+    for level, rows in tests.groupby("level", sort=False):
+        frame = frame.join(rows.drop(columns="level").set_index(keys).add_prefix(f"{level}_"), on=keys)
+        columns += [Column(f"{level}_difference", f"ΔF1, {level}", "unit"), Column(f"{level}_p_holm", "p", "p")]
     return Table(
         "cues-comparisons",
-        "Paired comparisons of F1",
+        "Paired comparisons of F1 at each level",
         frame,
-        [_LEVEL, Column("model", "Model", "text"), Column("against", "Against", "text"), _IMAGES, *tests],
+        columns,
         "Positive differences favour the model. Intervals (95%, unadjusted) and two-sided p values come from one "
-        f"bootstrap over images, whose least possible p is {2 / (resampling.resamples + 1):.2g}. Holm's correction "
-        "is within each level and family: between models, against people, against chance.",
+        f"bootstrap over images, whose least possible p is {2 / (resampling.resamples + 1):.2g}. Each p is "
+        "Holm-adjusted within its level and family: between models, against people, against chance.",
     )
 
 

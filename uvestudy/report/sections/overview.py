@@ -1,5 +1,6 @@
 """What a reader must know before the numbers, and who and what they are about."""
 
+import math
 from collections import Counter
 
 import pandas as pd
@@ -26,7 +27,17 @@ def cautions(data: StudyData) -> list[str]:
         )
     elif data.study.state != "closed" and data.counted:
         texts.append(f"The study is {data.study.state}, not closed, so these numbers may still change.")
-    return [*texts, *_training(data), *_coding(data)]
+    return [*texts, *_changes(data), *_training(data), *_coding(data)]
+
+
+def _changes(data: StudyData) -> list[str]:
+    texts = []
+    if removed := [event.detail["model"] for event in data.history if event.kind == "model removed"]:
+        texts.append(f"The texts of {listed(removed)} were added to the study and later removed.")
+    late = [e for e in data.history if e.kind == "reworded" and e.at > (data.study.frozen_at or math.inf)]
+    if keys := list(dict.fromkeys(key for event in late for key in event.detail["keys"])):
+        texts.append(f"Some of the study's wording changed after its first participant joined: {some(keys)}.")
+    return texts
 
 
 def _training(data: StudyData) -> list[str]:
@@ -99,8 +110,8 @@ def _flow(data: StudyData) -> Table:
     notes = []
     if others := len(data.everyone) - len(data.recruited):
         notes.append(f"Not shown or analysed: {counted(others, 'run')} as a pilot, preview or rehearsal.")
-    if data.withdrawals:
-        notes.append(f"The data of {counted(data.withdrawals, 'more participant')} was erased when they withdrew.")
+    if withdrawals := sum(event.kind == "withdrawal" for event in data.history):
+        notes.append(f"The data of {counted(withdrawals, 'more participant')} was erased when they withdrew.")
     columns = [Column("step", "Step", "text"), Column("participants", "Participants", "count")]
     frame = pd.DataFrame(rows, columns=["step", "participants"])
     return Table("participants", "From consent to analysis", frame, columns, " ".join(notes))

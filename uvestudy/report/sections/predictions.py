@@ -51,7 +51,8 @@ def prediction_section(table: pd.DataFrame, resampling: Resampling, reference: s
             _only(scores, [_MODEL, *_ERRORS]),
             [_MODEL, *_ERRORS],
             "Bias: predicted minus rated. SD ratio: of predictions to ratings. Large errors: one point or more. Low "
-            "images overrated: the lowest-rated fifth, predicted above 3. As in Table 6 of the UVE-PCoT paper.",
+            "images overrated: the lowest-rated fifth, predicted above 3. With 95% intervals, Wilson's for the shares. "
+            "As in Table 6 of the UVE-PCoT paper.",
         ),
     ]
     if len(tests):
@@ -92,10 +93,11 @@ def _scatter(table: pd.DataFrame, scores: pd.DataFrame) -> Figure:
             own = table[table.model == row.model]
             axes.plot(limits, limits, color="0.6", linewidth=0.7, linestyle="--")
             axes.scatter(own.rated, own.predicted, s=9, color=COLOURS[0], alpha=0.6, linewidths=0)
-            axes.set(title=textwrap.fill(row.model, 28), xlabel="Rated", ylabel="" if place % across else "Predicted")
+            axes.set(title=textwrap.fill(row.model, 28), ylabel="" if place % across else "Predicted affinity")
+            axes.set(xlabel="Rated affinity" if place + across >= len(scores) else "")
             axes.locator_params(nbins=5, integer=True)
             if not math.isnan(row.r):
                 axes.text(0.04, 0.97, f"r = {number(row.r, 'unit')}", transform=axes.transAxes, va="top")
 
     caption = "Predicted against rated affinity for each image. On the dashed line they are equal."
-    return Figure("predictions-scatter", caption, draw, size=(0.5 + 2 * across, 2.35 * down))
+    return Figure("predictions-scatter", caption, draw, size=(0.5 + 2 * across, 0.25 + 2.2 * down))

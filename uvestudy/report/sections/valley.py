@@ -46,6 +46,7 @@ _FIT = [
     Column("df", "df", "count"),
     Column("p", "p", "p"),
 ]
+_RANGE = Column("model", "Human-likeness", "group")
 _STEP = [Column("delta_r2", "ΔR²", "unit"), Column("f_change", "F change"), Column("p_change", "p (change)", "p")]
 
 
@@ -53,7 +54,9 @@ def valley_section(ratings: pd.DataFrame, resampling: Resampling) -> Section:
     """From each image's mean ratings. Raises Refusal if they cannot carry a cubic."""
     cubic, step = fit_cubic(ratings, resampling), add_conflict(ratings)
     rated = ratings.dropna(subset=["human_likeness", "affinity"])
-    blocks: list[Block] = [*_position(cubic, "weight" in ratings), _curve(rated, cubic), _position_table(cubic)]
+    blocks: list[Block] = [*_position(cubic, "weight" in ratings), _curve(rated, cubic)]
+    if not math.isnan(cubic.valley):
+        blocks.append(_position_table(cubic))
     blocks += _hierarchy(cubic, step)
     if step is None:
         needs = "three local ratings (geometry, texture and hair) that vary, on at least six images"
@@ -93,7 +96,7 @@ def _position_table(cubic: Cubic) -> Table:
     row = {name: getattr(cubic, name) for name in ("valley", "valley_low", "valley_high", "resamples_with_valley")}
     columns = [
         Column("n", "Images", "count"),
-        Column("valley", "Human-likeness", missing="none"),
+        Column("valley", "Human-likeness"),
         Column("affinity", "Fitted affinity"),
         Column("resamples_with_valley", "Resamples with a valley", "percent"),
     ]
@@ -125,8 +128,14 @@ def _ranges(groups: Mapping[str, Regression | None]) -> list[Block]:
     terms, fits = _frames(fitted)
     caption = "affinity on human-likeness and conflict, within each range of human-likeness"
     return [
-        Table("valley-groups", f"Regression of {caption}", terms, _TERMS, "As in Table 2 of the UVE-PCoT paper."),
-        Table("valley-groups-fit", "Fit within each range of human-likeness", fits, _FIT),
+        Table(
+            "valley-groups",
+            f"Regression of {caption}",
+            terms,
+            [_RANGE, *_TERMS[1:]],
+            "As in Table 2 of the UVE-PCoT paper.",
+        ),
+        Table("valley-groups-fit", "Fit within each range of human-likeness", fits, [_RANGE, *_FIT[1:]]),
         *unfitted,
     ]
 
@@ -165,7 +174,7 @@ def _conflict_curves(ratings: pd.DataFrame) -> Figure:
         for place, (name, (rows, curve)) in enumerate(by_conflict(ratings).items()):
             style = series_style(place)
             axes.plot(
-                rows.human_likeness, rows.affinity, **style, linestyle="", alpha=0.3, markersize=3, markeredgewidth=0
+                rows.human_likeness, rows.affinity, **style, linestyle="", alpha=0.45, markersize=3, markeredgewidth=0
             )
             x = np.linspace(rows.human_likeness.min(), rows.human_likeness.max(), 101) if curve else np.empty(0)
             label = f"{_CONFLICTS[name]} (n = {len(rows):,})"

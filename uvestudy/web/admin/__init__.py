@@ -13,7 +13,7 @@ from uvestudy.web.admin.frame import Frame, fresh_mark
 from uvestudy.web.html import notice
 from uvestudy.web.site import Site
 
-STYLESHEETS = ("admin/admin.css",)
+STYLESHEETS = ("admin/admin.css", "results/downloads.css")
 
 _NAMES = {
     "Start": "start",
