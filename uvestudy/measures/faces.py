@@ -55,7 +55,7 @@ def _faces(grey: Image) -> list[Box]:
     small = np.asarray(grey.resize([max(1, round(side * factor)) for side in grey.size]))
     # Stimuli are often cropped to the face, and a cascade needs some room around one.
     margin = _SEARCH_SIDE // 8
-    found = _cascade("frontalface_alt2").detectMultiScale(np.pad(small, margin, "edge"), 1.1, 3, minSize=(40, 40))
+    found = _cascade("frontalface_alt2").detectMultiScale(np.pad(small, margin, "edge"), 1.1, 5, minSize=(40, 40))
     corners = [(np.array([x, y, x + w, y + h]) - margin) / factor for x, y, w, h in sorted(found, key=_by_size)]
     return [_inside(box, grey.size) for box in corners]
 

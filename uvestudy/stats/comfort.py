@@ -204,8 +204,8 @@ def _with_faces(clips: Sequence[RatedClip]) -> list[RatedClip]:
     if characters < FEWEST_CHARACTERS:
         advice = "Measure the whole image instead (--whole-image)." if len(found) < len(clips) else "Add more."
         raise Refusal(
-            f"{len(found)} of {len(clips)} images could be measured, showing {characters} characters; "
-            f"the comfort score needs {FEWEST_CHARACTERS}. {advice}"
+            f"{len(found)} of {len(clips)} images could be measured. The comfort score needs "
+            f"{FEWEST_CHARACTERS} different characters, and they show {characters}. {advice}"
         )
     return found
 

@@ -82,7 +82,7 @@ def _choice_blocks(choices: pd.DataFrame) -> Iterator[Block]:
     answered = choices.dropna(subset="real")
     yield Paragraph(
         f"{counted(answered['participant'].nunique(), 'participant')} made {counted(len(answered), 'choice')} after "
-        f"practice. {len(choices) - len(answered):,} more trials ran out of time or were paused, and are not counted."
+        f"practice. Trials that ran out of time or were paused are not counted: {len(choices) - len(answered):,}."
     )
     measures = ["real"]
     if "milliseconds" in answered:

@@ -51,9 +51,10 @@ function draw(trial) {
 }
 
 function reasonToWait(trial) {
-  if (!trial.follows || !previous || performance.now() - previous.at > LONGEST_GAP_MS) return "ready";
+  if (!trial.follows || !previous) return "ready";
   if (previous.practice && !trial.detail.practice) return "practice_over";
-  return { limit: "too_slow", pause: "paused" }[previous.ended];
+  const late = performance.now() - previous.at > LONGEST_GAP_MS;
+  return { limit: "too_slow", pause: "paused" }[previous.ended] ?? (late && "ready");
 }
 
 function gate(trial, { panel }, reason) {
