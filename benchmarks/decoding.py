@@ -53,9 +53,7 @@ def main() -> None:
     print(f"{args.model}, {model.num_parameters() / 1e6:,.0f}M parameters, {dtype}")
     print(f"{hardware}, {torch.get_num_threads()} threads, torch {torch.__version__}")
     asked = encode(processor, [chat], [faces[:1]])["input_ids"].shape[1]
-    print(
-        f"{len(faces)} faces, {asked} tokens asked, {min(lengths)}–{max(lengths)} answered (mean {sum(lengths) / len(faces):.0f})"
-    )
+    print(f"{len(faces)} faces, {asked} tokens asked, {min(lengths)}–{max(lengths)} answered")
     print(f"guided answers parsed at the first try: {parsed} of {len(faces)}")
     print(f"plain loop {plain:.1f} s, guided batch {guided:.1f} s: {plain / guided:.2f}× the throughput")
 

@@ -91,7 +91,7 @@ def test_guidance_leaves_a_model_that_knows_the_form_alone(folders, architecture
     monkeypatch.setattr(guide, "HARD_TEXT_TOKENS", 30)
     answer = (
         "Human-likeness: Lifelike.\nHuman-likeness score: 4.2\nGeometry: Fine\nGeometry score: 5.0\nTexture: Wax.\n"
-        "Texture score: 1.0\nHair: None.\nHair score: 1.9\nConflict: Its 2 eyes, é.\nAffinity: Cold.\nAffinity score: 2.3"
+        "Texture score: 1.0\nHair: None.\nHair score: 1.9\nConflict: A 2é.\nAffinity: Cold.\nAffinity score: 2.3"
     )
     engine, fed = scripted(folders[architecture], lead + answer)
     assert next(engine.attempts(FACES[:1])).answers == (answer,)

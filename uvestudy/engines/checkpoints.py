@@ -22,10 +22,16 @@ _HEADROOM = 1.1
 
 
 def load_vlm(
-    spec: str, *, decoding: str | None, query: Query | None, batch_size: int | None, progress: Progress | None
+    spec: str,
+    folder: Path,
+    *,
+    decoding: str | None,
+    query: Query | None,
+    batch_size: int | None,
+    progress: Progress | None,
 ) -> VlmEngine:
+    """`folder` holds the settings of `spec`; the weights are fetched once the model is known to fit."""
     logging.disable_progress_bar()
-    folder = fetch(spec, weights=False)
     info = read_adapter_info(folder)
     try:
         base = _base_of(folder)

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 from uvestudy.engines import zerogpu
 from uvestudy.engines.base import Engine
+from uvestudy.engines.download import Progress, fetch
 from uvestudy.errors import Refusal
 from uvestudy.pcot.queries import FULL, Query
 from uvestudy.settings import Settings
 
 if TYPE_CHECKING:
-    from uvestudy.engines.download import Progress
     from uvestudy.engines.lite import LiteEngine
 
 GPU_DEFAULT = "Qwen/Qwen3-VL-4B-Instruct"
@@ -26,7 +26,7 @@ def load_engine(
     decoding: str | None = None,
     query: Query | None = None,
     batch_size: int | None = None,
-    progress: "Progress | None" = None,
+    progress: Progress | None = None,
 ) -> Engine:
     """The engine that `spec` names; without one, that of the settings, or else the default for this machine.
 
@@ -44,14 +44,14 @@ def load_engine(
         if decoding == "guided":
             raise Refusal("A remote server cannot be fed headings. Use free decoding, or run the model here.")
         return _remote(spec, settings, query or FULL)
+    folder = fetch(spec, weights=False)  # A mistyped name is refused before the seconds that torch takes to import.
     from uvestudy.engines.checkpoints import load_vlm
 
-    return load_vlm(spec, decoding=decoding, query=query, batch_size=batch_size, progress=progress)
+    return load_vlm(spec, folder, decoding=decoding, query=query, batch_size=batch_size, progress=progress)
 
 
-def load_lite(spec: str = "lite", progress: "Progress | None" = None) -> "LiteEngine":
+def load_lite(spec: str = "lite", progress: Progress | None = None) -> "LiteEngine":
     from uvestudy.engines import lite
-    from uvestudy.engines.download import fetch
 
     fetch(lite.BACKBONE, progress)
     calibration = spec.partition(":")[2]
