@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,11 +10,14 @@ from PIL import Image
 
 from uvestudy.codebook.entries import POLARITIES, Code
 from uvestudy.codebook.table import default_codebook
-from uvestudy.coding.desk import desk_of
+from uvestudy.coding.blindness import sample_to_guess
+from uvestudy.coding.ledger import read_ledger
 from uvestudy.coding.stages import freeze, open_coding
-from uvestudy.coding.work import Codes, Guess, save_work
+from uvestudy.coding.work import Guess, save_work
 from uvestudy.store import models
+from uvestudy.store.coding import PoolText
 from uvestudy.store.database import Store
+from uvestudy.store.schema.coding import decisions
 from uvestudy.store.staff import Member
 from uvestudy.study.blocks import Block
 from uvestudy.study.creation import create_study
@@ -63,7 +67,7 @@ class Simulation:
         with self.store.write() as db:
             for number in range(self.size.models):
                 skill = 0.85 - 0.1 * number
-                model = models.ensure(db, self.study.id, f"model {number + 1}", "imported", "simulated", [])
+                model = models.ensure(db, self.study.id, f"model {number + 1}", "imported", "Made up by a script.", [])
                 for image in self.images:
                     text = " ".join(self._text(image.id, skill) for _ in range(self.rng.randint(3, 7)))
                     affinity = min(5, max(1, self.rng.gauss(image.ratings["affinity"] + 0.1 * number, 1.2 - skill)))
@@ -72,17 +76,30 @@ class Simulation:
     def code(self) -> None:
         self.coders = [invite(self.store, f"Scripted coder {letter}", "coder")[0] for letter in "ABC"]
         open_coding(self.store, self.study, self.coders)
+        texts = read_ledger(self.store, self.study).texts
         for coder in self.coders:
-            desk = desk_of(self.store, self.study, coder)
-            work: list[Codes | Guess] = [_codes(text["id"], self._reading(text["text"])) for text in desk["texts"]]
-            work += [Guess(text=text["id"], guess=self.rng.choice(["human", "model"])) for text in desk["guesses"]]
-            save_work(self.store, self.study, coder, work)
+            self._decide(coder, [(text, None, self._reading(text.text)) for text in texts])
+            guessed = sample_to_guess(self.study, coder.id, texts, ())
+            guesses = [Guess(text=text.token, guess=self.rng.choice(["human", "model"])) for text in guessed]
+            save_work(self.store, self.study, coder, guesses)
         freeze(self.store, self.study)
 
     def reconcile(self) -> None:
-        cases = [case for case in desk_of(self.store, self.study, self.coders[0])["cases"] if not case["work"]]
-        work = [_codes(case["id"], self._meaning(case["text"]), image=case["image"], note="scripted") for case in cases]
-        save_work(self.store, self.study, self.coders[0], work)
+        ledger = read_ledger(self.store, self.study)
+        disputed = [(text, image) for text, image in ledger.cases if ledger.consensus(text, image.id) is None]
+        self._decide(self.coders[0], [(text, image.id, self._meaning(text.text)) for text, image in disputed])
+
+    def _decide(self, coder: Member, work: list[tuple[PoolText, int | None, list[Code]]]) -> None:
+        """In one statement: the desk's checks, one decision at a time, would take minutes at the larger sizes."""
+        rows = [
+            {"text_id": text.id, "stimulus_id": image, "coder_id": coder.id, "key": f"{text.id} {image}"}
+            | {"verdict": "cues" if codes else "none", "codes": sorted(set(codes)), "note": "scripted" * bool(image)}
+            | {"version": 1, "at": time.time()}
+            for text, image, codes in work
+        ]
+        if rows:
+            with self.store.write() as db:
+                db.execute(decisions.insert(), rows)
 
     def _faces(self) -> list[NewStimulus]:
         faces = []
@@ -118,7 +135,3 @@ class Simulation:
         if trial.kind == "cues":
             return {"cues": [self._text(trial.stimuli[0], 0.93) for _ in range(self.rng.randint(1, 3))]}
         return task_of(trial.kind).simulate(trial.detail, trial.images, self.rng)
-
-
-def _codes(text: str, codes: list[Code], image: str | None = None, note: str = "") -> Codes:
-    return Codes(text=text, verdict="cues" if codes else "none", codes=tuple(codes), image=image, note=note)

@@ -49,7 +49,7 @@ def test_exports_carry_flags_and_exclusions_and_leave_test_runs_out_unless_asked
 @pytest.mark.parametrize("kind", ["csv", "raw", "spss", "bundle"])
 def test_no_export_has_a_recruiter_id_or_a_secret_even_where_one_was_typed(store, kind):
     study = make_study(store)
-    recruit = join(store, study, PROLIFIC_PID="5f1e2d3c4b5a69788796a5b4").participant
+    recruit = join(store, study, id="5f1e2d3c4b5a69788796a5b4").participant
     take_part(store, study, lambda _: ["my id is 5F1E2D3C4B5A69788796A5B4."])
     set_excluded(store, [recruit], True, "5f1e2d3c4b5a69788796a5b4 wrote in")
     everything = b"".join(export_files(store, study, kind, Scoring()).values()).lower()

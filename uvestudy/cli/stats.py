@@ -1,10 +1,8 @@
 """The `stats` commands for the main paper's analyses. Each reads one table, and needs no database."""
 
 import argparse
-import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from uvestudy.cli.commands import Call, Commands
 from uvestudy.cli.section_output import (
@@ -16,11 +14,6 @@ from uvestudy.cli.section_output import (
 )
 from uvestudy.cli.table_options import add_table_options, table_options
 from uvestudy.errors import Refusal
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from uvestudy.report.inputs import Input
 
 
 def register(commands: Commands) -> None:
@@ -69,7 +62,7 @@ def cues(call: Call) -> None:
     from uvestudy.stats.cues import score_cues
 
     args = call.args
-    table = _noted(read_cues(args.table, table_options(args), args.min_support))
+    table = read_cues(args.table, table_options(args), args.min_support).noted()
     sections = [] if shows_summary_alone(call) else cue_sections(table, args.min_support, resampling(args))
     show_sections(call, args.table.name, sections, score_cues(table, args.min_support))
 
@@ -83,7 +76,7 @@ def agreement(call: Call) -> None:
     args = call.args
     if args.sets is not None and args.metric:
         raise Refusal("--sets is for labels and --metric for numbers. Give one of them.")
-    table = _noted(read_coders(args.table, table_options(args), args.sets, bool(args.metric), args.ignore))
+    table = read_coders(args.table, table_options(args), args.sets, bool(args.metric), args.ignore).noted()
     metric = "masi" if args.sets else args.metric or "nominal"
     summary = {"fleiss_kappa": fleiss_kappa(table).value, "krippendorff_alpha": krippendorff_alpha(table, metric).value}
     show_sections(
@@ -97,7 +90,7 @@ def codes(call: Call) -> None:
     from uvestudy.report.sections.agreement import codes_section
     from uvestudy.stats.codes import agreement_by_part
 
-    table = _noted(read_codes(call.args.table, table_options(call.args)))
+    table = read_codes(call.args.table, table_options(call.args)).noted()
     levels = agreement_by_part(table).query("scope == 'level'").set_index("part")
     summary = levels[["fleiss_kappa", "krippendorff_alpha"]].to_dict("index")
     show_sections(call, call.args.table.name, [] if shows_summary_alone(call) else [codes_section(table)], summary)
@@ -108,7 +101,7 @@ def guesses(call: Call) -> None:
     from uvestudy.report.inputs import read_guesses
     from uvestudy.report.sections.blindness import accuracy_of, blindness_section
 
-    table = _noted(read_guesses(call.args.table, table_options(call.args)))
+    table = read_guesses(call.args.table, table_options(call.args)).noted()
     show_sections(call, call.args.table.name, [blindness_section(table)], accuracy_of(table))
 
 
@@ -119,7 +112,7 @@ def icc(call: Call) -> None:
     from uvestudy.stats.icc import icc
 
     args = call.args
-    table = _noted(read_coders(args.table, table_options(args), numbers=True, ignore=args.ignore))
+    table = read_coders(args.table, table_options(args), numbers=True, ignore=args.ignore).noted()
     show_sections(call, args.table.name, [reliability_section({args.table.stem: table})], icc(table).icc.to_dict())
 
 
@@ -130,7 +123,7 @@ def valley(call: Call) -> None:
     from uvestudy.stats.valley import add_conflict, fit_cubic
 
     args = call.args
-    table = _noted(read_rated(args.table, table_options(args), args.weight_by_sd))
+    table = read_rated(args.table, table_options(args), args.weight_by_sd).noted()
     cubic, step = fit_cubic(table, resampling(args)), add_conflict(table)
     summary = {
         "cubic": {"r2": cubic.regression.r2, "valley": cubic.valley},
@@ -148,13 +141,7 @@ def predictions(call: Call) -> None:
     from uvestudy.stats.predictions import SCORES, score_models
 
     args = call.args
-    table = _noted(read_predictions(args.table, table_options(args)))
+    table = read_predictions(args.table, table_options(args)).noted()
     summary = score_models(table, resampling(args)).set_index("model")[list(SCORES)].to_dict("index")
     sections = [] if shows_summary_alone(call) else [prediction_section(table, resampling(args), args.reference)]
     show_sections(call, args.table.name, sections, summary)
-
-
-def _noted(given: "Input") -> "pd.DataFrame":
-    for note in given.notes:
-        print(note, file=sys.stderr)
-    return given.frame

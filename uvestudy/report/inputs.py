@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -26,6 +27,12 @@ class Input:
 
     frame: pd.DataFrame
     notes: Sequence[str]
+
+    def noted(self) -> pd.DataFrame:
+        """The frame, once its notes have been printed to standard error."""
+        for note in self.notes:
+            print(note, file=sys.stderr)
+        return self.frame
 
 
 def read_cues(path: Path | str, options: TableOptions = NO_OPTIONS, min_support: int = 1) -> Input:

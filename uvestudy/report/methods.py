@@ -43,7 +43,7 @@ def methods_paragraphs(data: StudyData, scoring: Scoring) -> list[str]:
         cue_block=next((block for block in data.study.blocks if block.kind == "cues"), None),
         blocks=[f"“{task_of(block.kind).title}”" for block in data.study.blocks],
         checks=sum(block.attention_checks + block.options.get("checks", 0) for block in data.study.blocks),
-        models=[f"{model.name} ({model.standing or model.origin})" for model in data.models],
+        models=[model.name for model in data.models],
         versions=[f"{name} {version}" for name, version in versions().items()],
     )
     return [" ".join(paragraph.split()) for paragraph in text.split("\n\n") if paragraph.strip()]

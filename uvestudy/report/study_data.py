@@ -1,6 +1,7 @@
 """A study read from the store into tidy tables. They hold no recruiter id and no participant's secret."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +12,7 @@ from uvestudy.coding import results
 from uvestudy.coding.summary import Summary, coding_summary
 from uvestudy.files.copies import near_copy
 from uvestudy.files.headers import DIMENSIONS
+from uvestudy.report.formats import listed
 from uvestudy.stats.cues import FIELDS
 from uvestudy.store import events
 from uvestudy.store import participants as participant_rows
@@ -80,6 +82,14 @@ class StudyData:
     @cached_property
     def models(self) -> list[Model]:
         return models_of(self.store, self.study)
+
+    @property
+    def standings(self) -> list[str]:
+        """What each model is, said once for the models of which the same is true."""
+        names = defaultdict(list)
+        for model in self.models:
+            names[model.standing.rstrip(".")].append(model.name)
+        return [f"About {listed(models)}: {standing}." for standing, models in names.items() if standing]
 
     @cached_property
     def model_texts(self) -> list[ModelText]:

@@ -1,6 +1,6 @@
 """What a reviewer needs to reproduce a report's numbers, and nothing that could name a person.
 
-It has no typed text, times, demographics or images. Participants are numbered anew at random, and coders by number.
+Its tables have no typed text, times, demographics or images. Participants are numbered anew at random, and coders by number.
 """
 
 import json
@@ -41,6 +41,9 @@ def _new_names(data: StudyData) -> dict[str, str]:
 def _de_identified(frame: pd.DataFrame, names: dict[str, str]) -> pd.DataFrame:
     """Rows and columns are sorted by the new names, since their order too is that of arrival."""
     frame = frame.drop(columns=_TYPED, errors="ignore").rename(columns=names)
+    if "text" in frame:
+        # A text's id is a hash of its wording, against which a guess at the wording could be checked.
+        frame = frame.assign(text=pd.factorize(frame.text, sort=True)[0] + 1)
     if "participant" in frame:
         frame = frame.assign(participant=frame.participant.map(lambda label: names.get(label, label)))
         frame = frame.sort_values("participant", kind="stable")

@@ -1,6 +1,7 @@
 """What a reader must know before the numbers, and who and what they are about."""
 
 import math
+import re
 from collections import Counter
 
 import pandas as pd
@@ -10,10 +11,11 @@ from uvestudy.report.document import Block, Caution, Column, Paragraph, Section,
 from uvestudy.report.formats import counted, day, listed
 from uvestudy.report.study_data import StudyData
 
-_LITE = "lite"
+# A researcher may have given it another name.
+_LITE = re.compile(r"^lite\b|SigLIP 2 detects")
 
 
-def notices(data: StudyData) -> list[Block]:
+def _notices(data: StudyData) -> list[Block]:
     return [*(Caution(text) for text in cautions(data)), *(Paragraph(text) for text in _still_to_come(data))]
 
 
@@ -50,7 +52,7 @@ def _training(data: StudyData) -> list[str]:
     ]
     if data.models and (of_train := [s.stimulus.name for s in data.sample if s.stimulus.split == "train"]):
         texts.append(f"Some images are of the training split, which a tuned model may have seen: {some(of_train)}.")
-    if any(model.name.casefold().startswith(_LITE) and model.origin == "engine" for model in data.models):
+    if any(model.origin == "engine" and _LITE.search(f"{model.name} {model.standing}") for model in data.models):
         texts.append(
             "The lite engine is not the paper's model. It words its cues from a fixed vocabulary, which can flatter "
             "its score and reveal it to coders."
@@ -95,7 +97,8 @@ def _still_to_come(data: StudyData) -> list[str]:
 
 def overview_section(data: StudyData) -> Section:
     models = [_models(data)] if data.models else []
-    return Section("The study", [*notices(data), _flow(data), *models])
+    standings = [Paragraph(text) for text in data.standings]
+    return Section("The study", [*_notices(data), _flow(data), *models, *standings])
 
 
 def _flow(data: StudyData) -> Table:
@@ -122,7 +125,8 @@ def _models(data: StudyData) -> Table:
     frame = pd.DataFrame(
         {
             "model": model.name,
-            "standing": model.standing or model.origin,
+            "origin": "run here" if model.origin == "engine" else "imported",
+            "standing": model.standing,
             "texts": texts[model.name],
             "without_text": len(data.sample) - texts[model.name],
             "in_training": len(data.seen_in_training[model.name]) if model.training_hashes else None,
@@ -131,7 +135,7 @@ def _models(data: StudyData) -> Table:
     )
     columns = [
         Column("model", "Model", "text"),
-        Column("standing", "What it is", "text"),
+        Column("origin", "Texts", "text"),
         Column("texts", "Images described", "count"),
         Column("without_text", "Not described", "count"),
         Column("in_training", "Seen in training", "count", "unknown"),
