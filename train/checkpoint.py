@@ -7,25 +7,30 @@ from pathlib import Path
 import torch
 
 from train.record import CURVE_FILE
-from train.whole_file import whole_file
+from train.whole_file import remove_drafts, whole_file
 from uvestudy.errors import Refusal
 
-CHECKPOINT_FILE = "checkpoint.pt"
+_FILE = "checkpoint.pt"
 
 
 def save_checkpoint(folder: Path, fingerprint: str, state: dict) -> None:
-    with whole_file(folder / CHECKPOINT_FILE) as draft, draft.open("wb") as file:
+    with whole_file(folder / _FILE) as draft, draft.open("wb") as file:
         torch.save(state | {"fingerprint": fingerprint}, file)
 
 
 def load_checkpoint(folder: Path) -> dict | None:
-    path = folder / CHECKPOINT_FILE
+    path = folder / _FILE
     if not path.is_file():
         return None
     try:
         return torch.load(path, map_location="cpu", weights_only=True)
     except (RuntimeError, EOFError, OSError, pickle.UnpicklingError):
         raise Refusal(f"{path} is damaged, so this run cannot be resumed. Add --restart to train afresh.") from None
+
+
+def remove_checkpoint(folder: Path) -> None:
+    (folder / _FILE).unlink(missing_ok=True)
+    remove_drafts(folder / _FILE)
 
 
 def draw_curve(folder: Path, losses: Sequence[float], steps: int) -> None:

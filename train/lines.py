@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -110,6 +111,6 @@ def _part(name: str, part: str, fields: Any) -> Part:
 def _image_path(name: str, folder: Path) -> Path:
     """An export's paths start at its own folder, and those of `assess` at the working directory."""
     for candidate in (folder / name, Path(name)):
-        if candidate.is_file():
+        if os.path.isfile(candidate):  # noqa: PTH113, as Path.is_file raises for a name that is too long
             return candidate.resolve()
     raise Refusal(f"{name} is missing. Looked in {folder.resolve()} and in the working directory.")

@@ -4,13 +4,14 @@ import math
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from uvestudy.errors import Refusal
 
 RECIPES = Path(__file__).parent / "recipes"
+_Share = Annotated[float, Field(ge=0, lt=1)]
 
 
 class _Table(BaseModel):
@@ -24,7 +25,7 @@ class Lora(_Table):
     targets: tuple[str, ...] = Field(min_length=1)
     rank: int = Field(gt=0)
     alpha: int = Field(gt=0)
-    dropout: float = Field(ge=0, lt=1)
+    dropout: _Share
 
 
 class Optimiser(_Table):
@@ -32,8 +33,8 @@ class Optimiser(_Table):
 
     rate: float = Field(gt=0)
     final_rate: float = Field(ge=0)
-    warmup: float = Field(ge=0, lt=1)
-    betas: tuple[float, float]
+    warmup: _Share
+    betas: tuple[_Share, _Share]
     epsilon: float = Field(gt=0)
     weight_decay: float = Field(ge=0)
     max_gradient_norm: float = Field(gt=0)

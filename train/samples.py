@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from PIL.Image import Image
+from PIL import Image
 from tqdm import tqdm
 from transformers import BatchFeature, ProcessorMixin
 
@@ -43,6 +43,8 @@ def recipe_processor(folder: Path, settings: dict[str, Any]) -> ProcessorMixin:
         raise Refusal(f"The recipe's [image] has {', '.join(unknown)}, which {type(images).__name__} lacks. Remove it.")
     try:
         processor.image_processor = type(images).from_dict(images.to_dict() | settings)
+        # Most wrong values are found out only in use.
+        processor.image_processor(Image.new("RGB", (64, 64)))
     except (ValueError, TypeError) as error:
         raise Refusal(f"{type(images).__name__} refuses the recipe's [image] ({error}). Correct it.") from None
     if "max_image_size" in settings:
@@ -52,7 +54,7 @@ def recipe_processor(folder: Path, settings: dict[str, Any]) -> ProcessorMixin:
     return processor
 
 
-def prompt_inputs(processor: ProcessorMixin, image: Image, prompt: str) -> BatchFeature:
+def prompt_inputs(processor: ProcessorMixin, image: Image.Image, prompt: str) -> BatchFeature:
     return encode(processor, [chat_prompt(processor, prompt)], [[image]])
 
 

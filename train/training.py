@@ -17,7 +17,7 @@ from transformers import PreTrainedModel, ProcessorMixin
 from transformers.utils import logging
 
 from train.card import write_card
-from train.checkpoint import CHECKPOINT_FILE, draw_curve, load_checkpoint, save_checkpoint
+from train.checkpoint import draw_curve, load_checkpoint, remove_checkpoint, save_checkpoint
 from train.lines import Line, split_of
 from train.loop import Loop, steps_in
 from train.lora import with_adapter
@@ -25,7 +25,6 @@ from train.recipe import Recipe
 from train.record import RECORD_FILE, Record, count_lines, read_record, write_record
 from train.samples import Sample, make_samples, recipe_processor
 from train.tower import Tower
-from train.variants import trained_as
 from uvestudy import __version__
 from uvestudy.engines.backbones import choose_device, choose_dtype, load_backbone
 from uvestudy.engines.download import fetch
@@ -68,7 +67,8 @@ def train(run: Run, lines: Sequence[Line]) -> None:
     fingerprint = _fingerprint(run, samples, steps)
     finished, checkpoint = _earlier_work(run, fingerprint)
     if finished:
-        return say(f"{run.output} already holds this run's adapter.")
+        say(f"{run.output} already holds this run's adapter.")
+        return
     _warn_of_copies(lines)
 
     base = load_base(recipe)
@@ -94,7 +94,6 @@ def train(run: Run, lines: Sequence[Line]) -> None:
         record = Record(fingerprint, run.variant, settings, count_lines(learnt), loop.losses, _hardware(base), versions)
         _save(run, model, processor, learnt, record)
     processes().wait_for_everyone()
-    return None
 
 
 def load_base(recipe: Recipe) -> PreTrainedModel:
@@ -133,8 +132,9 @@ def _earlier_work(run: Run, fingerprint: str) -> tuple[bool, dict | None]:
     """Whether the run has finished before, and its checkpoint if it was stopped."""
     if processes().is_main_process:
         run.output.mkdir(parents=True, exist_ok=True)
-        for name in (RECORD_FILE, CHECKPOINT_FILE) if run.restart else ():
-            (run.output / name).unlink(missing_ok=True)
+        if run.restart:
+            (run.output / RECORD_FILE).unlink(missing_ok=True)
+            remove_checkpoint(run.output)
     processes().wait_for_everyone()
     record = read_record(run.output)
     checkpoint = None if record else load_checkpoint(run.output)
@@ -156,9 +156,7 @@ def _warn_of_copies(lines: Sequence[Line]) -> None:
 
 def _take_steps(run: Run, loop: Loop, samples: Sequence[Sample], steps: int, fingerprint: str) -> None:
     main, saved = processes().is_main_process, time.monotonic()
-    with tqdm(
-        desc=trained_as(run.variant), total=steps, initial=len(loop.losses), unit="step", disable=not main
-    ) as bar:
+    with tqdm(desc=run.variant, total=steps, initial=len(loop.losses), unit="step", disable=not main) as bar:
         for loss in loop.run(samples, steps):
             bar.set_postfix(loss=f"{loss:.3f}", refresh=False)
             bar.update()
@@ -181,5 +179,5 @@ def _save(run: Run, model: PeftModel, processor: ProcessorMixin, learnt: Sequenc
     draw_curve(run.output, record.losses, len(record.losses))
     write_card(run.output, record)
     write_record(run.output, record)
-    (run.output / CHECKPOINT_FILE).unlink(missing_ok=True)
+    remove_checkpoint(run.output)
     shutil.rmtree(run.output / _OWN_CACHE, ignore_errors=True)

@@ -18,3 +18,9 @@ def whole_file(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def remove_drafts(path: Path) -> None:
+    """Clear away what killed writers of `path` have left."""
+    for draft in path.parent.glob(f".*.{path.name}"):
+        draft.unlink()
