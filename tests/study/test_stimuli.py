@@ -4,7 +4,7 @@ from tests.factory import add_faces, make_study, picture
 from uvestudy.errors import Refusal
 from uvestudy.files.images import load_image
 from uvestudy.study.importing import import_stimuli
-from uvestudy.study.stimuli import NewStimulus, add_stimuli, list_stimuli, open_image, remove_stimuli, stimulus_file
+from uvestudy.study.stimuli import NewStimulus, add_stimuli, list_stimuli, open_image, remove_stimuli, stimulus_png
 
 
 @pytest.fixture
@@ -19,7 +19,7 @@ def test_people_and_models_get_the_loaders_pixels(any_store, folder):
     stimulus = import_stimuli(any_store, None, [folder]).stimuli[0]
     loaded = load_image(folder / "0.jpg").tobytes()
     assert open_image(any_store, stimulus).tobytes() == loaded
-    assert load_image(stimulus_file(any_store, stimulus.token)).tobytes() == loaded
+    assert load_image(stimulus_png(any_store, stimulus.token)).tobytes() == loaded
 
 
 def test_an_import_lists_every_problem_with_its_row_and_stores_nothing(store, folder, tmp_path):

@@ -170,7 +170,7 @@ def test_an_input_method_pasting_and_leaving_the_tab(visitor, page):
     page.keyboard.press("Control+v")
     # A headless browser never hides a tab, so the event is made here.
     page.evaluate(
-        "Object.defineProperty(document, 'hidden', {value: true}); document.dispatchEvent(new Event('visibilitychange'))"
+        "Object.defineProperty(document, 'hidden', {value: true});document.dispatchEvent(new Event('visibilitychange'))"
     )
     visitor.press("Next")
     assert visitor.cues() == [["目が怖い", "<b>عيون</b> 👀"], ["<b>عيون</b> 👀"]]

@@ -5,8 +5,9 @@ before its commit has ended.
 """
 
 import asyncio
-from collections import OrderedDict
 from collections.abc import Sequence
+
+from cachetools import LRUCache
 
 from uvestudy.store import answers as rows
 from uvestudy.store import participants
@@ -24,7 +25,7 @@ class Intake:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._plans: OrderedDict[str, tuple[int, Plan]] = OrderedDict()
+        self._plans: LRUCache[str, tuple[int, Plan]] = LRUCache(_PLANS_KEPT)
         self._waiting: list[tuple[AnswerRow, asyncio.Future[bool]]] = []
         self._writer: asyncio.Task[None] | None = None
 
@@ -41,10 +42,9 @@ class Intake:
 
     async def _plan(self, token: str) -> tuple[int, Plan]:
         # A plan never changes, so a copy cannot go stale; an erasure is noticed at the write.
-        found = self._plans.pop(token, None) or await asyncio.to_thread(self._read_plan, token)
-        self._plans[token] = found
-        if len(self._plans) > _PLANS_KEPT:
-            self._plans.popitem(last=False)
+        found = self._plans.get(token)
+        if found is None:
+            found = self._plans[token] = await asyncio.to_thread(self._read_plan, token)
         return found
 
     def _read_plan(self, token: str) -> tuple[int, Plan]:

@@ -3,7 +3,6 @@
 import secrets
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from PIL import Image
@@ -42,10 +41,10 @@ def open_image(store: Store, stimulus: Stimulus) -> Image.Image:
         return image.convert("RGB")
 
 
-def stimulus_file(store: Store, token: str) -> Path | None:
+def stimulus_png(store: Store, token: str) -> bytes | None:
     with store.read() as db:
-        stimulus = rows.by_token(db, token)
-    return images.image_path(store, stimulus.sha256) if stimulus else None
+        stimulus = rows.by_token(db, token) if token.isalnum() else None
+    return images.image_path(store, stimulus.sha256).read_bytes() if stimulus else None
 
 
 def add_stimuli(

@@ -2,8 +2,8 @@
 
 import math
 import time
-from collections import OrderedDict
 
+from cachetools import LRUCache
 from fastapi import HTTPException
 from fastapi.responses import JSONResponse
 from starlette.datastructures import Headers
@@ -23,15 +23,13 @@ class Rate:
     def __init__(self, burst: int, per_second: float) -> None:
         self.burst = burst
         self.per_second = per_second
-        self._left: OrderedDict[str, tuple[float, float]] = OrderedDict()
+        self._left: LRUCache[str, tuple[float, float]] = LRUCache(_REMEMBERED)
 
     def spend(self, key: str) -> None:
         now = time.monotonic()
-        left, then = self._left.pop(key, (self.burst, now))
+        left, then = self._left.get(key, (self.burst, now))
         left = min(self.burst, left + (now - then) * self.per_second)
         self._left[key] = (left - 1 if left >= 1 else left, now)
-        if len(self._left) > _REMEMBERED:
-            self._left.popitem(last=False)
         if left < 1:
             wait = math.ceil((1 - left) / self.per_second)
             message = f"Too many requests: the limit is {self.burst:,} at once, then {self.per_second:g} a second."

@@ -1,16 +1,22 @@
 """The routes that anyone may call, apart from the participant's and the demo's."""
 
+from cachetools import TTLCache
 from fastapi import APIRouter, Response
-from fastapi.responses import FileResponse, JSONResponse
+from fastapi.responses import JSONResponse
+from starlette.concurrency import run_in_threadpool
 
 from uvestudy.errors import Refusal
 from uvestudy.store import meta
-from uvestudy.study.stimuli import stimulus_file
+from uvestudy.study.stimuli import stimulus_png
 from uvestudy.web.site import Site
+
+_CACHE_BYTES = 40_000_000
 
 
 def public_routes(site: Site) -> APIRouter:
     router = APIRouter()
+    # Everyone in a study asks for the same few images. One that is removed is gone from here a minute later.
+    recent: TTLCache[str, bytes] = TTLCache(maxsize=_CACHE_BYTES, ttl=60, getsizeof=len)
 
     @router.get("/healthz")
     def health() -> Response:
@@ -22,16 +28,15 @@ def public_routes(site: Site) -> APIRouter:
         return JSONResponse({"status": "ok"})
 
     @router.get("/stimuli/{token}")
-    def stimulus(token: str) -> Response:
-        try:
-            path = stimulus_file(site.store, token) if token.isalnum() else None
-        except Refusal:
-            return JSONResponse({"error": "This image cannot be read just now."}, 503)
-        if path is None:
-            return JSONResponse({"error": "There is no such image."}, 404)
-        # Given the type alone, the response names no file.
-        return FileResponse(
-            path, media_type="image/png", headers={"Cache-Control": "private, max-age=604800, immutable"}
-        )
+    async def stimulus(token: str) -> Response:
+        if (png := recent.get(token)) is None:
+            try:
+                png = await run_in_threadpool(stimulus_png, site.store, token)
+            except Refusal:
+                return JSONResponse({"error": "This image cannot be read just now."}, 503)
+            if png is None:
+                return JSONResponse({"error": "There is no such image."}, 404)
+            recent[token] = png
+        return Response(png, media_type="image/png", headers={"Cache-Control": "private, max-age=604800, immutable"})
 
     return router

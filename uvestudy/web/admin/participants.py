@@ -98,6 +98,7 @@ def tab(site: Site, frame: Frame) -> None:
         draw,
         [frame.study, kind],
         [figures, people, answers, sure],
+        api_name="participants",
         show_progress="minimal",
         trigger_mode="always_last",
     )

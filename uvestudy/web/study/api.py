@@ -13,7 +13,6 @@ from uvestudy.hosting.withdrawal import withdraw
 from uvestudy.study import runs
 from uvestudy.study.answers import Submission
 from uvestudy.study.intake import Intake
-from uvestudy.study.participants import PEOPLE
 from uvestudy.study.tasks.base import storable
 from uvestudy.web.limits import Rate
 from uvestudy.web.site import Site
@@ -84,7 +83,7 @@ def routes(site: Site) -> APIRouter:
             raise HTTPException(410, str(unknown)) from None
         if leaving is None:
             raise HTTPException(409, "Some trials have not been stored yet.")
-        if participant.kind in PEOPLE:
+        if participant.kind != "preview":
             backed_up = asyncio.wrap_future(site.keeper.save_participant(caller.token))
             with suppress(TimeoutError):
                 await asyncio.wait_for(asyncio.shield(backed_up), BACKUP_WAIT_SECONDS)

@@ -1,0 +1,190 @@
+"""The study server under load, beside a bare FastAPI route and stock Gradio.
+
+    python -m benchmarks.load IMAGES [--parts flat paced rehearsal] [--seconds 30]
+
+IMAGES is a folder of at least 45 faces. Every participant is simulated.
+"""
+
+import argparse
+import asyncio
+import json
+import os
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import httpx
+import psutil
+
+from benchmarks.load_players import Bare, Load, Ours, Player, Stock, run_load
+from uvestudy.files.folders import image_files
+from uvestudy.settings import Settings
+from uvestudy.store.database import Store, open_store
+from uvestudy.study import staff
+from uvestudy.study.blocks import Block
+from uvestudy.study.creation import create_study
+from uvestudy.study.progress import cue_trials
+from uvestudy.study.runs import consent_id, link_key
+from uvestudy.study.sampling import Sampling
+from uvestudy.study.stimuli import NewStimulus, add_stimuli
+from uvestudy.study.studies import Study, get_study
+
+PAUSE = 10
+NAME = "load"
+
+
+@contextmanager
+def server(home: Path, kind: str, model: str = "none") -> Iterator[tuple[str, psutil.Process]]:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = str(probe.getsockname()[1])
+    ours = ["uvestudy", "serve", "--home", str(home), "--port", port, "--model", model]
+    command = ours if kind == "ours" else ["benchmarks.load_baselines", kind, port, str(home)]
+    environment = os.environ | {"GRADIO_TEMP_DIR": str(home / "gradio")}
+    process = subprocess.Popen([sys.executable, "-m", *command], stdout=subprocess.DEVNULL, env=environment)
+    url = f"http://127.0.0.1:{port}"
+    try:
+        while process.poll() is None:
+            with suppress(httpx.TransportError):
+                httpx.get(f"{url}/healthz")
+                break
+            time.sleep(0.2)
+        time.sleep(2)
+        yield url, psutil.Process(process.pid)
+    finally:
+        process.terminate()
+        process.wait()
+
+
+@contextmanager
+def meanwhile(work: Callable[[], str]) -> Iterator[Counter[str]]:
+    """Repeat `work` in a thread, once before the block begins and then throughout it, and count what it returns."""
+    outcomes, stop = Counter([work()]), threading.Event()
+
+    def repeat() -> None:
+        while not stop.is_set():
+            try:
+                outcomes[work()] += 1
+            except Exception as error:
+                outcomes[f"FAILED: {error}"] += 1
+
+    thread = threading.Thread(target=repeat)
+    thread.start()
+    try:
+        yield outcomes
+    finally:
+        stop.set()
+        thread.join()
+
+
+def players(store: Store, study: Study, kind: str, url: str) -> Callable[[], Player]:
+    link = {
+        "study": NAME,
+        "parameters": {"rehearsal": link_key(store, study, "rehearsal")},
+        "consent": consent_id(study),
+    }
+    return partial(Ours, url, link) if kind == "ours" else partial(Bare if kind == "bare" else Stock, url)
+
+
+def show(label: str, load: Load) -> Load:
+    figures = f"{load.per_second:7.0f} trials/s  p50 {1000 * load.p50:7.1f} ms  p95 {1000 * load.p95:7.1f} ms"
+    print(f"  {label:<18}{figures}  {load.trials} trials, {load.errors} errors", flush=True)
+    return load
+
+
+def flat(store: Store, study: Study, seconds: float) -> None:
+    print("200 participants, flat out")
+    rates = {}
+    for kind in ("bare", "ours", "gradio"):
+        with server(store.home, kind) as (url, _):
+            rates[kind] = show(
+                kind, asyncio.run(run_load(players(store, study, kind, url), 200, seconds / 3, 0))
+            ).per_second
+    print(f"  ours: {rates['ours'] / rates['gradio']:.1f}× stock Gradio, {rates['ours'] / rates['bare']:.0%} of bare")
+
+
+def paced(store: Store, study: Study, seconds: float) -> None:
+    from gradio_client import Client, handle_file
+
+    def measure(label: str, kind: str, url: str) -> float:
+        return show(label, asyncio.run(run_load(players(store, study, kind, url), 500, seconds, PAUSE))).p95
+
+    print(f"500 participants, {PAUSE} s between trials")
+    with server(store.home, "bare") as (url, _):
+        floor = measure("bare", "bare", url)
+    with server(store.home, "ours", "lite") as (url, _):
+        demo, face = Client(url, verbose=False), handle_file(next((store.home / "images").iterdir()))
+
+        def assess() -> str:
+            demo.predict(face, api_name="/assess")
+            return "assessments"
+
+        assess()
+        idle = measure("ours", "ours", url)
+        with meanwhile(assess) as assessed:
+            busy = measure("ours, model busy", "ours", url)
+    print(f"  p95 against bare: {idle / floor:.1f}× idle, {busy / floor:.1f}× busy ({dict(assessed)})")
+
+
+def rehearsal(store: Store, study: Study, _: float) -> None:
+    print("study rehearse with 500 participants, while a researcher redraws the Participants tab and exports")
+    before = cue_trials(store, study)["simulated"]
+    with server(store.home, "ours") as (url, process), httpx.Client(base_url=url, timeout=600) as researcher:
+        print(f"  memory at start: {process.memory_info().rss / 1e6:.0f} MB")
+        researcher.get(staff.sign_in_path(staff.invite(store, "Scripted researcher", "researcher")[1]))
+        handlers = researcher.get("/admin/config").json()["dependencies"]
+        redraw = next(handler["id"] for handler in handlers if handler["api_name"] == "participants")
+
+        def look() -> str:
+            call = {"data": [NAME, "simulated"], "fn_index": redraw, "session_hash": "researcher"}
+            researcher.post("/admin/gradio_api/queue/join", json=call).raise_for_status()
+            drawn = '"success":true' in researcher.get("/admin/gradio_api/queue/data?session_hash=researcher").text
+            export = researcher.get("/api/admin/results/csv", params={"study": NAME, "test_runs": True})
+            return f"tab {'drawn' if drawn else 'FAILED'}, export {export.status_code}"
+
+        command = [
+            "study",
+            "rehearse",
+            NAME,
+            "--url",
+            url,
+            "--participants",
+            "500",
+            "--home",
+            str(store.home),
+            "--json",
+        ]
+        with meanwhile(look) as looked:
+            result = json.loads(
+                subprocess.run([sys.executable, "-m", "uvestudy", *command], stdout=subprocess.PIPE).stdout
+            )
+        print(f"  {result}, stored {cue_trials(store, study)['simulated'] - before}; researcher: {dict(looked)}")
+        peak = next(line for line in Path(f"/proc/{process.pid}/status").read_text().splitlines() if "VmHWM" in line)
+        print(f"  memory at its peak: {int(peak.split()[1]) * 1024 / 1e6:.0f} MB")
+
+
+def main() -> None:
+    parts = {"flat": flat, "paced": paced, "rehearsal": rehearsal}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("images", type=Path)
+    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
+    parser.add_argument("--seconds", type=float, default=30, help="of each paced load; flat loads take a third")
+    args = parser.parse_args()
+    with TemporaryDirectory() as folder:
+        store = open_store(Settings(home=Path(folder)))
+        add_stimuli(store, (NewStimulus(file.name, file.load()) for file in image_files(args.images)[:45]))
+        create_study(store, NAME, Sampling("none"), blocks=[Block("cues")])
+        for part in args.parts:
+            parts[part](store, get_study(store, NAME), args.seconds)
+
+
+if __name__ == "__main__":
+    main()
