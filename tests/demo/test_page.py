@@ -71,10 +71,17 @@ def pictures_on_disk(app):
 
 def test_a_face_gets_its_stages_regions_hints_and_report_and_is_not_kept(app, model, page, tmp_path):
     before, release = pictures_on_disk(app), threading.Event()
-    model.reply = lambda asked: release.wait(120) and reply(asked)
+
+    def pausing(asked):
+        first, *rest = reply(asked).splitlines(keepends=True)
+        yield first
+        release.wait(300)
+        yield from rest
+
+    model.reply = pausing
     page.goto(app.url)
     upload(page, face(250, MARKUP))
-    expect(page.locator(".frame.busy .picture")).to_be_visible()
+    expect(page.locator(".score b")).to_have_text(["3.5", "–", "–", "–", "–"])
     release.set()
     expect(page.locator(".score b")).to_have_text(["3.5", "4.0", "2.0", "3.5", "2.5"])
     expect(page.locator(".model")).to_contain_text("Answered by big. Prompted, not tuned")
@@ -121,6 +128,20 @@ def test_no_face_is_warned_of_and_a_failure_is_told_and_survived(app, model, pag
     }""")
     expect(page.locator(".score b").last).to_have_text("5.0")
     expect(page.locator(".callout")).to_have_count(0)
+
+
+def test_the_camera_takes_a_picture_and_is_then_switched_off(app, model, page):
+    model.reply = reply
+    page.add_init_script("""navigator.mediaDevices.getUserMedia = async () => {
+        const canvas = Object.assign(document.createElement('canvas'), { width: 330, height: 200 });
+        setInterval(() => canvas.getContext('2d').fillRect(0, 0, 330, 200), 100);
+        return (window.camera = canvas.captureStream());
+    }""")
+    page.goto(app.url)
+    page.get_by_role("button", name="Camera", exact=True).click()
+    page.get_by_role("button", name="Take picture").click()
+    expect(page.locator(".score b").last).to_have_text("3.3")
+    assert page.evaluate("camera.active") is False
 
 
 def test_two_designs_show_what_changed_and_a_batch_sorts_and_exports(app, model, page):

@@ -7,6 +7,7 @@ import threading
 import time
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import chain
 
 from PIL import Image
 
@@ -37,6 +38,7 @@ class Failure:
 class MockServer(ThreadingHTTPServer):
     """`with MockServer(reply) as server`: `reply(asked)` gives a text or a Failure; `server.url` is the base URL.
 
+    To a request for a stream, `reply` may also give the text's pieces one by one.
     `server.asked` lists the requests, and `server.most_at_once` is the peak of concurrent ones.
     """
 
@@ -95,10 +97,10 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream; charset=utf-8")
         self.end_headers()
-        for delta in [{"role": "assistant"}, *({"content": line} for line in text.splitlines(keepends=True)), {}]:
+        pieces = text.splitlines(keepends=True) if isinstance(text, str) else text
+        for delta in chain([{"role": "assistant"}], ({"content": piece} for piece in pieces), [{}]):
             choice = {"index": 0, "delta": delta, "finish_reason": None if delta else "stop"}
             self.wfile.write(f"data: {json.dumps(head | {'choices': [choice]})}\n\n".encode())
-            time.sleep(0.06)
         self.wfile.write(b"data: [DONE]\n\n")
 
     def _fail(self, failure):

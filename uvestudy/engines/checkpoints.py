@@ -1,5 +1,6 @@
 """Turns a Hub id or a folder, holding a VLM or a LoRA adapter over one, into an engine."""
 
+import hashlib
 import json
 from pathlib import Path
 from typing import Any
@@ -55,13 +56,22 @@ def load_vlm(
     return VlmEngine(
         model,
         processor,
-        folder.resolve().name if Path(spec).expanduser().is_dir() else spec,
+        _name_of(folder) if Path(spec).expanduser().is_dir() else spec,
         query=query or (info.query if info else FULL),
         decoding=decoding,
         batch_size=batch_size,
         standing=(info and info.standing) or (_UNMEASURED if info or base else UNTUNED),
         training_hashes=info.training_hashes if info else (),
     )
+
+
+def _name_of(folder: Path) -> str:
+    """An adapter's has a digest, so that answers from before and after a new run are never taken for one model's."""
+    weights = folder / "adapter_model.safetensors"
+    if not weights.is_file():
+        return folder.resolve().name
+    with weights.open("rb") as file:
+        return f"{folder.resolve().name}-{hashlib.file_digest(file, 'sha256').hexdigest()[:6]}"
 
 
 def _base_of(folder: Path) -> str | None:

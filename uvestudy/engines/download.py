@@ -21,13 +21,18 @@ def fetch(source: str, progress: Progress | None = None, *, weights: bool = True
     """The folder that holds `source`, which is a folder already or a Hub id. Without `weights`, only its settings."""
     if (folder := Path(source).expanduser()).is_dir():
         return folder
+    with _TerminalBar(source) as bar:
+        return _download(source, progress or bar, weights)
+
+
+def _download(source: str, progress: Progress, weights: bool) -> Path:
     try:
         return Path(
             snapshot_download(
                 source,
                 allow_patterns=[*_SETTINGS, "*.safetensors"] if weights else _SETTINGS,
                 ignore_patterns="*/*",
-                tqdm_class=_reporting_to(progress or (lambda done, total: None)),
+                tqdm_class=_reporting_to(progress),
             )
         )
     except HFValidationError:
@@ -42,11 +47,22 @@ def fetch(source: str, progress: Progress | None = None, *, weights: bool = True
             "set HF_TOKEN."
         ) from None
     except Exception as error:  # The Hub's client lets through errors of the network, the disk and its own.
-        cause = str(error).strip().partition("\n")[0]
+        cause = str(error).strip().partition("\n")[0].removeprefix("Got: ").rstrip(".")
         raise Refusal(
             f"{source} could not be downloaded ({cause}). Check the name, the connection and the free disk space, "
             "then try again."
         ) from None
+
+
+class _TerminalBar(tqdm):
+    """Shown only once a download has taken a second, so that a model which is already here loads in silence."""
+
+    def __init__(self, source: str) -> None:
+        super().__init__(desc=f"Downloading {source}", unit="B", unit_scale=True, delay=1, leave=False, disable=None)
+
+    def __call__(self, done: int, total: int) -> None:
+        self.total = total
+        self.update(done - self.n)
 
 
 def _reporting_to(progress: Progress) -> type[tqdm]:

@@ -11,6 +11,7 @@ from uvestudy.engines.base import Engine, GenerativeEngine
 from uvestudy.engines.loading import is_lite, is_remote, load_engine
 from uvestudy.engines.process import LiteProxy, ModelProcess, Status
 from uvestudy.engines.screened import screened
+from uvestudy.engines.worker import as_refusal
 from uvestudy.errors import Refusal
 from uvestudy.settings import Settings
 
@@ -26,8 +27,8 @@ class _Resident:
         try:
             self._engine = load_engine(spec, settings)
             self.status = Status("ready", "Ready.")
-        except Refusal as refusal:
-            self.status = Status("failed", str(refusal))
+        except Exception as error:  # Whatever the model does, the study must be served.
+            self.status = Status("failed", str(as_refusal(error)))
 
     def engine(self) -> Engine:
         if self._engine is None:

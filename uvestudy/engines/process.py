@@ -103,7 +103,7 @@ class ModelProcess:
 def _downloading(done: int, total: int) -> Status:
     if done >= total:
         return LOADING
-    return Status("downloading", f"Downloading the model: {done / 1e6:,.0f} of {total / 1e6:,.0f} MB", done / total)
+    return Status("downloading", f"Downloading the model: {done / 1e6:,.0f} of {total / 1e6:,.0f} MB.", done / total)
 
 
 def _environment() -> dict[str, str]:

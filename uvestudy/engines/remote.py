@@ -11,7 +11,14 @@ from typing import Any
 
 import httpx
 from PIL.Image import Image
-from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential_jitter
+from tenacity import (
+    RetryCallState,
+    Retrying,
+    retry_if_exception_type,
+    stop_after_attempt,
+    wait_exponential,
+    wait_random,
+)
 
 from uvestudy.engines.base import MAX_NEW_TOKENS, Completion, GenerativeEngine, Question
 from uvestudy.errors import Refusal
@@ -54,7 +61,7 @@ class RemoteEngine(GenerativeEngine):
             f"Prompted, not tuned: a remote model. Pictures are sent to {self._url.host}, whose own terms apply. "
             "It is not the paper's UVE-PCoT model, and how well it agrees with people has not been measured."
         )
-        self._key, self._backoff = key, wait_exponential_jitter(backoff, _LONGEST_WAIT, jitter=backoff)
+        self._key, self._backoff = key, wait_exponential(backoff) + wait_random(0, backoff)
         self._client = httpx.Client(headers={"Authorization": f"Bearer {key}"} if key else {}, timeout=timeout)
         self._slots = BoundedSemaphore(concurrency)
         self._options: dict[str, Any] = {"temperature": 0, "max_tokens": MAX_NEW_TOKENS}
@@ -76,7 +83,7 @@ class RemoteEngine(GenerativeEngine):
             try:
                 for piece in _pieces(response):
                     text += piece
-                    if time.monotonic() - shown > 0.1:
+                    if "\n" in piece or time.monotonic() - shown > 0.1:
                         shown = time.monotonic()
                         yield text
             except (httpx.HTTPError, ValueError, KeyError, TypeError, AttributeError):

@@ -54,7 +54,7 @@ def _run(spec: str | None, listener: Listener, report: Callable[[Any], Any]) -> 
     try:
         engine = load_engine(spec, Settings(), progress=lambda done, total: report((done, total)))
     except Exception as error:
-        report(_as_refusal(error))
+        report(as_refusal(error))
         return
     generative = engine if isinstance(engine, GenerativeEngine) else None
     batch_size, query = (generative.batch_size, generative.query) if generative else (4, None)
@@ -78,11 +78,11 @@ def _answer(engine: Engine, connection: Connection, turn: AbstractContextManager
         except ConnectionError:
             return
         except Exception as error:
-            refusal = _as_refusal(error)
+            refusal = as_refusal(error)
         connection.send(("end", refusal))
 
 
-def _as_refusal(error: Exception) -> Refusal:
+def as_refusal(error: Exception) -> Refusal:
     if isinstance(error, Refusal):
         return error
     traceback.print_exception(error)

@@ -48,10 +48,12 @@ def landscape_of(ratings: Sequence[Mapping[str, float]]) -> Landscape:
         curve_source = "The curve is a cubic through people's ratings of 80 robot faces (Mathur & Reichling, 2016)."
     if _can_fit(local):
         lines = dict(zip(LOCAL_PARTS, polynomial.polyfit(local[:, 0], local[:, 1:], 1).T.tolist(), strict=True))
-        lines_source = f"Predicted by a regression on people's ratings of the {len(local):,} faces imported here."
+        lines_source = (
+            f"Predicted from its human-likeness, by people's ratings of the {len(local):,} faces imported here."
+        )
     else:
         lines = {part: [0.0, 1.0] for part in LOCAL_PARTS}
-        lines_source = "Too few local ratings are imported to fit this, so each is assumed to equal the human-likeness."
+        lines_source = "With no local ratings to fit to, each part is assumed to match the face's human-likeness."
     grid = np.linspace(*span, 60)
     curve = np.column_stack([grid, np.clip(polynomial.polyval(grid, cubic), 1, 5)])
     # Sorted, so that a point's place in the list does not tell which image it is.

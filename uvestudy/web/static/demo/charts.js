@@ -63,6 +63,6 @@ export function localScores(landscape, view) {
       el("div", {}, el("span", {}, LABELS[name]), known && el("span", { class: "small" }, `${decimal(score)} against ${decimal(expected)}`)),
       el("div", { class: "gap", style: spans }, known && [el("i", { class: "span" }), el("i", { class: "tick" }), el("i", { class: "knob" })]));
   };
-  const key = el("p", { class: "small key" }, el("i", { class: "knob" }), "score", el("i", { class: "tick" }), "what its human-likeness predicts");
+  const key = el("p", { class: "small key" }, el("i", { class: "knob" }), "score", el("i", { class: "tick" }), "predicted");
   return panel("Do the parts keep up?", el("ul", { class: "gaps" }, LOCAL.map(row)), key, el("p", { class: "small" }, landscape.lines_source));
 }

@@ -49,7 +49,8 @@ function drawModel(node, { state, message, fraction, name, standing }) {
   const waiting = state === "loading" || state === "downloading";
   fill(node, el("i", {}), el("p", {},
     state === "ready" ? [el("strong", {}, `Answered by ${name}. `), standing] : el("strong", {}, message),
-    waiting && [" You can choose a face already.", el("progress", { value: fraction, "aria-label": "Loading the model" })]));
+    waiting && " You can choose a face already.",
+    fraction != null && el("progress", { value: fraction, "aria-label": "The model's download" })));
 }
 
 async function fetchSoon(path) {
