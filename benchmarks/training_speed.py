@@ -18,6 +18,7 @@ from pathlib import Path
 import torch
 from datasets import Dataset, Image
 from peft import get_peft_model
+from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
 from trl import SFTConfig, SFTTrainer
 
 from train import command
@@ -65,6 +66,7 @@ def trl(recipe: Recipe, rows: list[dict], output: Path) -> list[float]:
         max_length=None,
         completion_only_loss=True,
         logging_steps=1,
+        disable_tqdm=True,
         save_strategy="no",
         report_to="none",
     )
@@ -87,6 +89,13 @@ def trl_rows(lines: list[Line], recipe: Recipe) -> list[dict]:
     ]
 
 
+def with_random_weights(recipe: Recipe, folder: Path) -> Recipe:
+    settings = fetch(recipe.backbone, weights=False)
+    AutoModelForImageTextToText.from_config(AutoConfig.from_pretrained(settings)).save_pretrained(folder)
+    AutoProcessor.from_pretrained(settings).save_pretrained(folder)
+    return recipe.model_copy(update={"backbone": str(folder)})
+
+
 def timed(contender: Callable[..., list[float]], recipe: Recipe, data: object, output: Path) -> tuple[float, ...]:
     """Seconds, peak bytes, and the first and last losses."""
     for module in _IMPORTED_LATE:
@@ -103,11 +112,14 @@ def main() -> None:
     parser.add_argument("--faces", type=Path, default=Path("../shared/data/mathur2016"), metavar="DIR")
     parser.add_argument("--samples", type=command.count, default=80 if torch.cuda.is_available() else 8)
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="change the recipe")
+    parser.add_argument("--random-weights", action="store_true", help="the same sizes, without the download")
     args = parser.parse_args()
     recipe = read_recipe(RECIPES / "smolvlm-256m.toml", ["epochs=3", *args.set])
-    fetch(recipe.backbone)
     results = {}
     with tempfile.TemporaryDirectory() as folder:
+        if args.random_weights:
+            recipe = with_random_weights(recipe, Path(folder, "random"))
+        fetch(recipe.backbone)
         data = write_lines(joined_lines(args.faces)[: args.samples], None, Path(folder, "lines.jsonl"))
         for name, contender, given in (("TRL", trl, trl_rows(read_lines(data), recipe)), ("uvestudy", ours, data)):
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
