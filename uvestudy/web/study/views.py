@@ -11,7 +11,9 @@ from uvestudy.study.words import as_html, default_words, words_for
 
 def visit_view(visit: Visit) -> dict[str, Any]:
     study = visit.study
-    words = words_for(study.words, (block.kind for block in study.blocks))
+    # A pilot's participant keeps their plan when the blocks change.
+    planned = visit.run.plan.trials if visit.run else ()
+    words = words_for(study.words, (trial.kind for trial in planned))
     return {
         "words": {key: text for key, text in words.items() if not key.endswith(("consent", "debrief", "instructions"))},
         "consent": {"id": consent_id(study), "html": as_html(study.words["consent"])},
