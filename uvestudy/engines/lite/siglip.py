@@ -10,38 +10,45 @@ from PIL import Image
 from transformers import AutoTokenizer, SiglipTextModel, SiglipVisionModel
 from transformers.utils import logging
 
+from uvestudy.engines.lite.sight import BACKBONE, Sight
 from uvestudy.errors import Refusal
 
-BACKBONE = "google/siglip2-base-patch16-224"
 SIDE = 224
 TEXT_TOKENS = 64
 
 
 class VisionTower:
-    """Turns images into unit vectors."""
+    """Turns images into Sights. It stays on the CPU, which leaves a GPU, or ZeroGPU's quota, to a VLM."""
 
-    def __init__(self, backbone: str = BACKBONE) -> None:
-        with _loading(backbone):
-            self.model = SiglipVisionModel.from_pretrained(backbone, dtype=torch.float32)
-        self.model.requires_grad_(False).to(_best_device())
+    def __init__(self) -> None:
+        with _loading():
+            self.model = SiglipVisionModel.from_pretrained(BACKBONE, dtype=torch.float32)
 
     def pixels(self, images: Sequence[Image.Image]) -> torch.Tensor:
         """Whole images, squeezed square and scaled to −1..1, as SigLIP was trained."""
         squares = [np.asarray(image.convert("RGB").resize((SIDE, SIDE), Image.Resampling.BILINEAR)) for image in images]
-        return torch.from_numpy(np.stack(squares)).to(self.model.device).permute(0, 3, 1, 2) / 127.5 - 1
+        return torch.from_numpy(np.stack(squares)).permute(0, 3, 1, 2) / 127.5 - 1
 
-    def embed(self, images: Sequence[Image.Image]) -> np.ndarray:
+    def see(self, image: Image.Image) -> Sight:
         with torch.inference_mode():
-            return _unit(self.model(self.pixels(images)).pooler_output)
+            output = self.model(self.pixels([image]))
+            return Sight(_unit(output.pooler_output[0]), _unit(self._pooled_alone(output.last_hidden_state[0])))
+
+    def _pooled_alone(self, tokens: torch.Tensor) -> torch.Tensor:
+        """What the pooling head would give if it attended to one patch only, which can be compared with phrases."""
+        head = self.model.head
+        weight, bias = head.attention.in_proj_weight.chunk(3)[2], head.attention.in_proj_bias.chunk(3)[2]
+        values = head.attention.out_proj(torch.nn.functional.linear(tokens, weight, bias))
+        return values + head.mlp(head.layernorm(values))
 
 
 class TextTower:
     """Turns phrases into unit vectors. Three times the vision tower's size, and no assessment needs it."""
 
-    def __init__(self, backbone: str = BACKBONE) -> None:
-        with _loading(backbone):
-            self.tokenizer = AutoTokenizer.from_pretrained(backbone)
-            self.model = SiglipTextModel.from_pretrained(backbone, dtype=torch.float32)
+    def __init__(self) -> None:
+        with _loading():
+            self.tokenizer = AutoTokenizer.from_pretrained(BACKBONE)
+            self.model = SiglipTextModel.from_pretrained(BACKBONE, dtype=torch.float32)
 
     def embed(self, phrases: Sequence[str]) -> np.ndarray:
         # SigLIP 2 was trained on lower-case text padded to a fixed length, and does poorly on anything else.
@@ -58,34 +65,26 @@ def vision_tower() -> VisionTower:
     return VisionTower()
 
 
-@cache
-def text_tower() -> TextTower:
-    return TextTower()
-
-
 def _unit(vectors: torch.Tensor) -> np.ndarray:
-    return torch.nn.functional.normalize(vectors, dim=-1).cpu().numpy()
-
-
-def _best_device() -> str:
-    if torch.cuda.is_available():
-        return "cuda"
-    return "mps" if torch.backends.mps.is_available() else "cpu"
+    return torch.nn.functional.normalize(vectors, dim=-1).numpy()
 
 
 @contextmanager
-def _loading(backbone: str) -> Iterator[None]:
+def _loading() -> Iterator[None]:
     # The checkpoint holds both towers, and transformers would list every weight of the other one as unexpected.
-    verbosity = logging.get_verbosity()
+    verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
+    logging.disable_progress_bar()
     try:
         yield
     except OSError as error:
         raise Refusal(
-            f"The lite engine needs {backbone} (1.5 GB, downloaded once from the Hugging Face Hub), which could not "
+            f"The lite engine needs {BACKBONE} (1.5 GB, downloaded once from the Hugging Face Hub), which could not "
             "be loaded. Check the network connection and the free disk space, and try again. For a machine with no "
-            f"network, run `hf download {backbone}` elsewhere and copy its Hugging Face cache folder over.",
+            f"network, run `hf download {BACKBONE}` elsewhere and copy its Hugging Face cache folder over.",
             [str(error).strip().splitlines()[0]],
         ) from error
     finally:
         logging.set_verbosity(verbosity)
+        if had_bars:
+            logging.enable_progress_bar()

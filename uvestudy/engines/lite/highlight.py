@@ -1,0 +1,65 @@
+"""Where in the picture a cue, or a feature of the face, is."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image, ImageChops, ImageEnhance, ImageFilter
+
+from uvestudy.engines.lite.cues import KnownCue
+from uvestudy.engines.lite.phrases import direction
+from uvestudy.engines.lite.sight import ANYWHERE, GRID, Sight
+
+FEATURES = {"eyes": "eyes", "brows": "eyebrows", "nose": "a nose", "mouth": "a mouth", "hair": "hair", "skin": "skin"}
+_LIT_ABOVE = 0.5
+_MOST_PATCHES = GRID * GRID // 3
+_OUTLINE = (255, 196, 0)
+_METHOD = "SigLIP 2 compared each of 14 × 14 patches with words. Lit are those most like {what}. The edges are rough."
+
+
+@dataclass(frozen=True, eq=False)
+class Highlight:
+    """`heat`, on 0–1, and the region's `mask`, both 14 × 14 over the whole image. `method` says how it was found."""
+
+    heat: np.ndarray
+    mask: np.ndarray
+    method: str
+
+    def overlay(self, image: Image.Image) -> Image.Image:
+        """The image with the region outlined and the rest dimmed, which does not rely on telling colours apart."""
+        image = image.convert("RGB")
+        smooth = Image.fromarray(self.mask.astype("u1") * 255).resize(image.size, Image.Resampling.BICUBIC)
+        inside = smooth.point(lambda level: 255 * (level > 96))
+        fringe = inside.filter(ImageFilter.BoxBlur(max(image.size) // 200 + 1)).point(lambda level: 255 * (level > 0))
+        shown = Image.composite(image, ImageEnhance.Brightness(image).enhance(0.4), inside)
+        shown.paste(_OUTLINE, mask=ImageChops.subtract(fringe, inside))
+        return shown
+
+
+def cue_highlight(sight: Sight, cue: KnownCue) -> Highlight:
+    """The patches of the cue's region that most resemble its prompts."""
+    heat = sight.share(cue.region)
+    if not cue.kinds:
+        heat = heat * _stretched(sight.patches @ direction("cues", cue.key))
+    where = "" if cue.region == ANYWHERE else f", within {'the face' if cue.region == 'skin' else f'the {cue.region}'}"
+    return _highlight(heat, f"“{cue.phrase}”{where}")
+
+
+def feature_highlight(sight: Sight, feature: str) -> Highlight:
+    return _highlight(sight.share(feature), f"“{FEATURES[feature]}”")
+
+
+def _highlight(patches: np.ndarray, what: str) -> Highlight:
+    heat = _stretched(_blurred(patches.reshape(GRID, GRID)))
+    lowest = max(_LIT_ABOVE, np.sort(heat, axis=None)[-_MOST_PATCHES])
+    return Highlight(heat, heat >= lowest, _METHOD.format(what=what))
+
+
+def _blurred(grid: np.ndarray) -> np.ndarray:
+    """Vision transformers park global information in stray patches, which no neighbour bears out."""
+    padded = np.pad(grid, 1)
+    rows = padded[:-2] + 2 * padded[1:-1] + padded[2:]
+    return rows[:, :-2] + 2 * rows[:, 1:-1] + rows[:, 2:]
+
+
+def _stretched(values: np.ndarray) -> np.ndarray:
+    return (values - values.min()) / max(np.ptp(values), 1e-12)

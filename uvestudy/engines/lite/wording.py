@@ -1,0 +1,109 @@
+"""Puts scores and detected cues into the words of the four stages."""
+
+import tomllib
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal
+
+from uvestudy.engines.lite.cues import KnownCue
+from uvestudy.engines.lite.kinds import Shares, is_faceless, is_person
+from uvestudy.pcot.assessment import LOCAL_PARTS, PARTS, Cue
+
+NEUTRAL = 3.0
+# Below this human-likeness the paper finds that conflict does not lower affinity.
+_HARMLESS_BELOW = 2.5
+_SLIGHT_GAP, _MARKED_GAP = 0.7, 1.5
+_MIXED = (2.8, 3.2)
+# Participants give up to three cues, so the engine does too.
+_REASONS = 3
+
+
+def as_cue(cue: KnownCue, affinity: float) -> Cue:
+    polarity = _polarity(cue, affinity)
+    return Cue(cue.key, cue.phrase, cue.part, polarity, cue.hint if polarity == "negative" else None)
+
+
+def texts(scores: Mapping[str, float], cues: Sequence[KnownCue], shares: Shares) -> dict[str, str]:
+    """A text for each of the six parts."""
+    if is_faceless(shares):
+        return dict.fromkeys(PARTS, _prose([_sentence("faceless")]))
+    has_hair = any(cue.key == "hair_strands" for cue in cues)
+    hair = _verdict("hair", scores) if has_hair else _sentence("no_hair")
+    return {
+        "human_likeness": _prose(_overall(scores, shares)),
+        "geometry": _prose([_verdict("geometry", scores), _listed("geometry", cues)]),
+        "texture": _prose([_verdict("texture", scores), _listed("texture", cues)]),
+        "hair": _prose([_listed("hair", cues), hair]),
+        "conflict": _prose([_conflict(scores, has_hair)]),
+        "affinity": _prose(_affinity(scores, cues, shares)),
+    }
+
+
+def _polarity(cue: KnownCue, affinity: float) -> Literal["positive", "neutral", "negative"]:
+    if cue.pleasing and (affinity >= NEUTRAL or not cue.troubling):
+        return "positive"
+    return "negative" if cue.troubling else "neutral"
+
+
+def _overall(scores: Mapping[str, float], shares: Shares) -> list[str]:
+    kinds = _wording()["kinds"]
+    if is_person(shares):
+        return [kinds["person"]]
+    seen = [words for kind, words in kinds.items() if kind != "person" and shares[kind] > 0.5]
+    return [_verdict("human_likeness", scores), *seen]
+
+
+def _listed(part: str, cues: Sequence[KnownCue]) -> str:
+    phrases = [cue.phrase for cue in cues if cue.part == part]
+    if not phrases:
+        return ""
+    return _sentence("cues").format(cues=" and ".join(filter(None, [", ".join(phrases[:-1]), phrases[-1]])))
+
+
+def _conflict(scores: Mapping[str, float], has_hair: bool) -> str:
+    if scores["human_likeness"] < _HARMLESS_BELOW:
+        return _sentence("harmless")
+    low, _, high = sorted(LOCAL_PARTS, key=lambda part: scores[part])
+    if high == "hair" and not has_hair:
+        high = max(("geometry", "texture"), key=lambda part: scores[part])
+    gap = scores[high] - scores[low]
+    if gap < _SLIGHT_GAP:
+        return _sentence("even")
+    names = _wording()["names"]
+    return _sentence("lagging_hair" if low == "hair" and not has_hair else "lagging").format(
+        low=names[low],
+        high=names[high],
+        low_score=scores[low],
+        high_score=scores[high],
+        **_wording()["sentences"]["marked" if gap >= _MARKED_GAP else "slight"],
+    )
+
+
+def _affinity(scores: Mapping[str, float], cues: Sequence[KnownCue], shares: Shares) -> list[str]:
+    """The verdict, and the surest cues on its side. Only a mixed verdict gives both sides."""
+    affinity = scores["affinity"]
+    pleasing = [cue.pleasing or "" for cue in cues if _polarity(cue, affinity) == "positive"]
+    troubling = [cue.troubling or "" for cue in cues if _polarity(cue, affinity) == "negative"]
+    reasons, against = (pleasing, troubling) if affinity >= NEUTRAL else (troubling, pleasing)
+    if _MIXED[0] <= affinity < _MIXED[1]:
+        reasons = [*reasons[: _REASONS - len(against[:1])], *against[:1]]
+    opening = _sentence("person") if is_person(shares) and affinity >= _MIXED[1] else _verdict("affinity", scores)
+    return [opening, *(reasons[:_REASONS] or [_sentence("no_reason")])]
+
+
+def _verdict(part: str, scores: Mapping[str, float]) -> str:
+    return [words for lowest, words in _wording()["verdicts"][part] if scores[part] >= lowest][-1]
+
+
+def _sentence(name: str) -> str:
+    return _wording()["sentences"][name]
+
+
+def _prose(sentences: Sequence[str]) -> str:
+    return " ".join(f"{sentence.rstrip('.')}." for sentence in sentences if sentence)
+
+
+@cache
+def _wording() -> dict[str, Any]:
+    return tomllib.loads(Path(__file__).with_name("wording.toml").read_text(encoding="utf-8"))
