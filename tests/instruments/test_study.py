@@ -5,11 +5,22 @@ from random import Random
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import ImageFilter
 from pytest import approx
 
+from analysis import comfort_score, level_features, ranking, realism_inconsistency
 from tests.factory import join, make_study, picture, take_part
-from tests.instruments.simulation import add_blends, add_sets, aligned_pair, p_real, true_indices
+from tests.instruments.simulation import (
+    add_blends,
+    add_sets,
+    aligned_pair,
+    p_real,
+    portrait,
+    realism_tables,
+    true_indices,
+)
 from uvestudy.errors import Refusal
+from uvestudy.files.options import TableOptions
 from uvestudy.files.spreadsheets import write_csv
 from uvestudy.report import instruments
 from uvestudy.report.document import Caution, Report
@@ -213,3 +224,21 @@ def test_commands_go_from_files_to_studies_and_their_measures(store, command, tm
     frames = frames_of(report_of(store, get_study(store, "b")))
     assert frames["set-distances"].loc[0, ["set", "n", "n_real"]].tolist() == ["Level 2", 3, 3]
     assert len(frames["clusterings"]) == 4
+
+
+def test_the_analysis_scripts_run_on_tables_and_the_images_beside_them(tmp_path, tiny_network, monkeypatch):
+    for number in range(6):
+        portrait().filter(ImageFilter.GaussianBlur(number / 4)).save(tmp_path / f"{number}.png")
+    rows = {"image": range(6), "set": [*"aaabbb"], "level": [1, 2, 3] * 2, "rank": [1, 2, 3, 1, 3, 2]}
+    pd.DataFrame(rows | {"comfort": range(0, 90, 15)}).to_csv(tmp_path / "table.csv", index=False)
+    for name, frame in zip(("choices", "ratings"), realism_tables(8), strict=True):
+        frame.to_csv(tmp_path / f"realism-{name}.csv", index=False)
+    monkeypatch.setattr(level_features, "NETWORK", tiny_network)
+
+    def frames(script, table="table.csv"):
+        return frames_of(Report("", "", script.analyse(tmp_path / table, TableOptions())))
+
+    assert frames(ranking)["level-agreement"]["agreement"].tolist() == [1, 0.5, 0.5]
+    assert frames(level_features)["set-distances"]["set"].tolist() == ["Level 2", "Level 3"]
+    assert frames(comfort_score)["comfort-face-regions"]["n"].tolist() == [6] * 7
+    assert len(frames(realism_inconsistency, "realism-ratings.csv")["moore"]) == 3

@@ -1,19 +1,14 @@
 """`stats` commands for the other instruments: ANOVA, path models, realism, scales, comfort and ranks."""
 
-import sys
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from uvestudy.cli.commands import Call, Commands
 from uvestudy.cli.section_output import add_output_options, show_sections
 from uvestudy.cli.table_options import add_table_options, table_options
 from uvestudy.errors import Refusal
 from uvestudy.report.document import Report, Section
-
-if TYPE_CHECKING:
-    from uvestudy.files.tables import Table
 
 
 def register(commands: Commands) -> None:
@@ -42,14 +37,13 @@ def anova(call: Call) -> None:
 
     TABLE is long: a row for each measurement. Repeat --within and --between for several factors.
     """
-    from uvestudy.files.instruments import filled_frame
     from uvestudy.report.instruments.anova import anova_section
+    from uvestudy.report.instruments.inputs import read_measurements
     from uvestudy.stats.anova import anova, condition_means
     from uvestudy.stats.posthoc import main_effect_pairs
 
     value, subject, within, between = call.args.value, call.args.subject, call.args.within, call.args.between
-    labels = [subject, *within, *between]
-    rows = filled_frame(read(call, call.args.table, [value, *labels]), labels, may_be_empty=[value])
+    rows = read_measurements(call.args.table, table_options(call.args), value, [subject, *within, *between]).noted()
     result = anova(rows, value, subject, within, between)
     pairs = main_effect_pairs(condition_means(rows, value, subject, within, between)[0], within, between)
     summary = vars(result) | {
@@ -64,19 +58,15 @@ def path(call: Call) -> None:
 
     TABLE has a column for each variable. Cases with a missing value are left out.
     """
-    from uvestudy.files.instruments import covariance_matrix
-    from uvestudy.files.tables import read_table
     from uvestudy.report.instruments.anova import path_tables
+    from uvestudy.report.instruments.inputs import read_cases, read_covariances
     from uvestudy.stats.path_model import REALISM_MODEL, fit_path_model, model_variables
 
-    model = call.args.paths or REALISM_MODEL
+    model, options = call.args.paths or REALISM_MODEL, table_options(call.args)
     if call.args.n is not None:
-        fit = fit_path_model(
-            covariance_matrix(read_table(call.args.table, options=table_options(call.args))), call.args.n, model
-        )
-        note = ""
+        fit, note = fit_path_model(read_covariances(call.args.table, options), call.args.n, model), ""
     else:
-        cases = read(call, call.args.table, model_variables(model)).frame(numbers=model_variables(model))
+        cases = read_cases(call.args.table, options, model_variables(model)).noted()
         fit = fit_path_model(cases.dropna().cov(), len(cases.dropna()), model)
         note = f"{len(cases) - fit.n:,} incomplete cases are left out." if fit.n < len(cases) else ""
     summary = vars(fit) | {"estimates": fit.estimates.to_dict("records")}
@@ -91,27 +81,14 @@ def realism(call: Call) -> None:
     """
     import pandas as pd
 
-    from uvestudy.files.instruments import realism_frame, require_range
+    from uvestudy.report.instruments.inputs import read_choices, read_indices
     from uvestudy.report.instruments.realism import realism_sections
-    from uvestudy.stats.realism import INDICES
-    from uvestudy.study.tasks.indices import ITEMS
 
     if not (call.args.choices or call.args.ratings):
         raise Refusal("Give a table of --choices, of --ratings, or both.")
-    keys = ["participant", "group", "image", "set1", "set2"]
-    chosen, rated = ["real", "milliseconds"], [*INDICES, *ITEMS, "inconsistency", "sensitivity"]
-    choices = ratings = pd.DataFrame()
-    if call.args.choices:
-        table = read(call, call.args.choices, ["participant", "real"], keys + chosen, elsewhere=rated)
-        choices = realism_frame(table, chosen)
-        require_range(table, choices, ["real"], 0, 1, whole=True)
-    if call.args.ratings:
-        table = read(call, call.args.ratings, ["participant"], keys + rated, elsewhere=chosen)
-        if not any(index in table for index in INDICES):
-            table.require(INDICES)
-        ratings = realism_frame(table, rated)
-        require_range(table, ratings, [*INDICES, *ITEMS], -3, 3)
-        require_range(table, ratings, ["sensitivity"], 0, 1)
+    options = table_options(call.args)
+    choices = read_choices(call.args.choices, options).noted() if call.args.choices else pd.DataFrame()
+    ratings = read_indices(call.args.ratings, options).noted() if call.args.ratings else pd.DataFrame()
     show_tables(call, "Realism inconsistency", realism_sections(choices, ratings))
 
 
@@ -120,13 +97,10 @@ def scales(call: Call) -> None:
 
     TABLE has participant, scale, item and score, with reversed items already turned round.
     """
-    from uvestudy.files.instruments import filled_frame, require_once
+    from uvestudy.report.instruments.inputs import read_scales
     from uvestudy.report.instruments.scales import scales_section
 
-    table = read(call, call.args.table, ["participant", "scale", "item", "score"], ["block", "image"])
-    scores = filled_frame(table, ["participant", "scale", "item"], may_be_empty=["score"])
-    scores = scores.join(table.frame(texts=[name for name in ("block", "image") if name in table]))
-    require_once(table, scores, ["participant", "scale", "item", "block", "image"])
+    scores = read_scales(call.args.table, table_options(call.args)).noted()
     show_tables(call, "Questionnaire scales", [scales_section(scores)])
 
 
@@ -136,15 +110,10 @@ def comfort(call: Call) -> None:
     TABLE has participant, image, realism (1–3), discomfort (1 or 0) and perhaps a 1 or 0 for each of eyes, mouth,
     nose, hair and others.
     """
-    from uvestudy.files.instruments import filled_frame, require_range
     from uvestudy.report.instruments.comfort import survey_section
-    from uvestudy.study.tasks.comfort import PARTS
+    from uvestudy.report.instruments.inputs import read_survey
 
-    table = read(call, call.args.table, ["participant", "image", "realism", "discomfort"], [*PARTS, "collection"])
-    answers = filled_frame(table, ["participant", "image"], ["realism", "discomfort", *PARTS])
-    answers = answers.join(table.frame(texts=["collection"] if "collection" in table else []))
-    require_range(table, answers, ["realism"], 1, 3)
-    require_range(table, answers, ["discomfort", *PARTS], 0, 1, whole=True)
+    answers = read_survey(call.args.table, table_options(call.args)).noted()
     show_tables(call, "The comfort survey", [survey_section(answers)])
 
 
@@ -154,35 +123,10 @@ def ranks(call: Call) -> None:
     TABLE has set, image and rank (1 is least strange; an average will do), and perhaps participant, level and
     source. Rows whose source is not `human` are a machine's.
     """
-    from uvestudy.files.instruments import filled_frame, require_once, with_levels
+    from uvestudy.report.instruments.inputs import read_ranks
     from uvestudy.report.instruments.ranking import ranking_section
-    from uvestudy.stats.ranks import PEOPLE
 
-    table = read(call, call.args.table, ["set", "image", "rank"], ["participant", "level", "source"])
-    rows = with_levels(table, filled_frame(table, ["set", "image", "source"], ["rank"]))
-    rows = rows.join(table.frame(labels=["participant"] if "participant" in table else []))
-    require_once(table, rows, ["source", "participant", "set", "image"])
-    human = rows["source"].str.casefold() == PEOPLE if "source" in rows else rows["rank"].notna()
-    if not human.any():
-        raise Refusal(f"{table.name} has no row whose source is “{PEOPLE}”. Add people's ranks to compare with.")
-    people = rows[human]
-    if "participant" in people and people["participant"].isna().any():
-        people = people.drop(columns="participant")
-    show_tables(call, "Ranking", [ranking_section(people, rows[~human])])
-
-
-def read(
-    call: Call, file: Path, required: Sequence[str], optional: Sequence[str] = (), elsewhere: Sequence[str] = ()
-) -> "Table":
-    """Read a table and print its notes. A --column for one of `elsewhere` is meant for the command's other table."""
-    from uvestudy.files.tables import read_table
-
-    options = table_options(call.args)
-    options = replace(options, columns={name: to for name, to in options.columns.items() if name not in elsewhere})
-    table = read_table(file, required, [name for name in optional if name not in required], options)
-    for note in table.notes:
-        print(note, file=sys.stderr)
-    return table
+    show_tables(call, "Ranking", [ranking_section(read_ranks(call.args.table, table_options(call.args)).noted())])
 
 
 def show_tables(call: Call, title: str, sections: Sequence[Section], **more: Any) -> None:

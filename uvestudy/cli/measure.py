@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from uvestudy.cli.commands import Call, Commands
-from uvestudy.cli.instrument_stats import read, show_tables
+from uvestudy.cli.instrument_stats import show_tables
 from uvestudy.cli.section_output import add_output_options, show_sections
 from uvestudy.cli.table_options import add_table_options, table_options
 from uvestudy.errors import Refusal
@@ -136,18 +136,14 @@ def clusters(call: Call) -> None:
 
     TABLE has image and level, which may be any label. --out writes the plot.
     """
-    from uvestudy.files.folders import image_files
-    from uvestudy.files.instruments import filled_frame, require_once, with_files
     from uvestudy.measures.embedding import FeatureNetwork
     from uvestudy.report.instruments.embeddings import cluster_blocks
+    from uvestudy.report.instruments.inputs import read_levels
     from uvestudy.stats.clusters import cluster_levels
 
-    table = read(call, call.args.table, ["image", "level"])
-    files = {file.relative: file for file in image_files(call.args.images)}
-    rows = with_files(table, filled_frame(table, ["image", "level"]), list(files))
-    require_once(table, rows, ["image"])
+    rows = read_levels(call.args.table, call.args.images, table_options(call.args)).noted()
     network = FeatureNetwork(call.args.network)
-    features = network.embed(files[name].load() for name in rows["image"])
+    features = network.embed(file.load() for file in rows["file"])
     found = cluster_levels(features, list(rows["level"]), call.args.components, call.args.seed)
     section = Section(f"Clusters in the features of {network.name}", list(cluster_blocks(found)))
     points = found.points.assign(image=list(rows["image"])).to_dict("records")

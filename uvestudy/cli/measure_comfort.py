@@ -1,24 +1,18 @@
 """`measure` commands for the Computed Comfort Score."""
 
+import argparse
 import sys
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
-from functools import partial
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from uvestudy.cli.commands import Call, Commands
-from uvestudy.cli.instrument_stats import read
 from uvestudy.cli.section_output import add_output_options, show_sections
 from uvestudy.cli.table_options import add_table_options, table_options
 from uvestudy.errors import Refusal
 
 if TYPE_CHECKING:
-    from PIL.Image import Image
-
     from uvestudy.measures.comfort import Clip
-
-Frames = Callable[[], Iterable["Image"]]
 
 
 def register(commands: Commands) -> None:
@@ -37,7 +31,7 @@ def register(commands: Commands) -> None:
     for parser in (fit, features):
         parser.add_argument("--whole-image", action="store_true", help="measure the whole image, and look for no face")
     for parser in (fit, score, features):
-        parser.add_argument("--every", type=int, default=1, metavar="N", help="use every Nth frame of a video (1)")
+        parser.add_argument("--every", type=_step, default=1, metavar="N", help="use every Nth frame of a video (1)")
 
 
 def comfort_fit(call: Call) -> None:
@@ -45,17 +39,12 @@ def comfort_fit(call: Call) -> None:
 
     TABLE has image, and either comfort (0–100) or affinity. Rows that share a `character` stay in one fold.
     """
-    from tqdm import tqdm
-
-    from uvestudy.measures.comfort import clip_of
     from uvestudy.report.instruments.comfort import validation_section
-    from uvestudy.stats.comfort import ComfortScorer, RatedClip, validate
+    from uvestudy.report.instruments.inputs import rated_clips, read_comfort
+    from uvestudy.stats.comfort import ComfortScorer, validate
 
-    media = {name: frames for name, _, frames in _media([call.args.images], call.args.every)}
-    clips = [
-        RatedClip(name, character, comfort, clip_of(media[name](), call.args.whole_image))
-        for name, character, comfort in tqdm(_ratings(call, list(media)), unit="image", disable=None, leave=False)
-    ]
+    rows = read_comfort(call.args.table, call.args.images, table_options(call.args)).noted()
+    clips = rated_clips(rows, call.args.whole_image, call.args.every)
     validation = validate(clips, call.args.seed)
     if call.args.save:
         ComfortScorer.fit(clips, call.args.svr).save(call.args.save)
@@ -96,12 +85,13 @@ def entropy(call: Call) -> int:
 
 def _each_clip(call: Call, whole_image: bool, describe: Callable[["Clip"], tuple[dict[str, Any], str]]) -> int:
     """A line for each file. One that cannot be read, or has no face, says so and the others go on."""
-    from uvestudy.measures.comfort import clip_of
+    from uvestudy.measures.comfort import clip_files, clip_of
 
-    media, unread, faceless = _media(call.args.paths, call.args.every), 0, 0
-    for _, path, frames in media:
+    files, unread, faceless = [file for path in call.args.paths for file in clip_files(path)], 0, 0
+    for file in files:
+        path = file.path
         try:
-            clip = clip_of(frames(), whole_image)
+            clip = clip_of(file.frames(call.args.every), whole_image)
         except Refusal as refusal:
             unread += 1
             call.show({"image": path, "error": str(refusal)}, str(refusal))
@@ -111,58 +101,11 @@ def _each_clip(call: Call, whole_image: bool, describe: Callable[["Clip"], tuple
         text += f" ({clip.found} of {clip.frames} frames)" if clip.frames > 1 else ""
         call.show({"image": path, "frames": clip.frames, "frames_measured": clip.found, **values}, f"{path}: {text}")
     if faceless:
-        print(f"No face was found in {faceless} of {len(media)}. --whole-image needs none.", file=sys.stderr)
-    return int(bool(unread) or faceless == len(media))
+        print(f"No face was found in {faceless} of {len(files)}. --whole-image needs none.", file=sys.stderr)
+    return int(bool(unread) or faceless == len(files))
 
 
-def _media(paths: Sequence[Path], every: int) -> list[tuple[str, str, Frames]]:
-    """The name below its folder, the path, and the frames of each image and video."""
-    from uvestudy.files.folders import image_files
-    from uvestudy.measures.comfort import is_video, video_frames
-
-    if every < 1:
-        raise Refusal(f"--every is {every}. Give 1 for every frame, 2 for every second frame, and so on.")
-    media: list[tuple[str, str, Frames]] = []
-    for path in paths:
-        videos = sorted(filter(is_video, path.rglob("*") if path.is_dir() else [path]))
-        for video in videos:
-            name = video.relative_to(path if path.is_dir() else path.parent).as_posix()
-            media.append((name, str(video), partial(video_frames, video, every)))
-        try:
-            files = [] if videos == [path] else image_files(path)
-        except Refusal:
-            if not videos:
-                raise
-        else:
-            media += [(file.relative, file.path, partial(_still, file.load)) for file in files]
-    return media
-
-
-def _still(load: Callable[[], "Image"]) -> list["Image"]:
-    return [load()]
-
-
-def _ratings(call: Call, names: Sequence[str]) -> list[tuple[str, str, float]]:
-    """Each rated file's name, character and comfort."""
-    import pandas as pd
-
-    from uvestudy.files.headers import DIMENSIONS
-    from uvestudy.files.instruments import filled_frame, require_once, require_range, with_files
-    from uvestudy.files.ratings import read_ratings
-    from uvestudy.stats.comfort import comfort_from_affinity
-
-    table = read(call, call.args.table, [], ["image", "comfort", "character"], elsewhere=DIMENSIONS)
-    if "comfort" in table:
-        table.require(["image"])
-        rows = filled_frame(table, ["image"], ["comfort"])
-        require_range(table, rows, ["comfort"], 0, 100)
-    else:
-        options = table_options(call.args)
-        options = replace(options, columns={name: to for name, to in options.columns.items() if name != "character"})
-        rated = read_ratings(call.args.table, options, ["affinity"]).images
-        comforts = [comfort_from_affinity(one.means["affinity"]) for one in rated]
-        rows = pd.DataFrame({"image": [one.image for one in rated], "comfort": comforts}, [one.row for one in rated])
-    rows = with_files(table, rows, names)
-    require_once(table, rows, ["image"])
-    characters = filled_frame(table, ["character"])["character"][rows.index] if "character" in table else rows["image"]
-    return list(zip(rows["image"], characters, rows["comfort"], strict=True))
+def _step(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError("give 1 for every frame, 2 for every second frame, and so on")
+    return int(text)

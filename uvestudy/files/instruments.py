@@ -1,4 +1,4 @@
-"""The tables that the other instruments read, checked cell by cell."""
+"""Checks on the other instruments' tables, which name each faulty cell by its row."""
 
 import re
 from collections.abc import Sequence
@@ -81,30 +81,3 @@ def with_levels(table: Table, frame: "pd.DataFrame") -> "pd.DataFrame":
     if problems:
         raise Refusal(f"{table.name} has levels that are not numbers. Write 1 for the least strange.", problems)
     return frame.assign(level=levels).astype({"level": float})
-
-
-def realism_frame(table: Table, measures: Sequence[str]) -> "pd.DataFrame":
-    """Choices or ratings. Only a table that names its images may have rows that are not blends."""
-    if "image" in table:
-        frame = filled_frame(table, ["participant", "group", "image"], may_be_empty=["set1", "set2", *measures])
-    else:
-        table.require(["set1", "set2"])
-        frame = filled_frame(table, ["participant", "group"], ["set1", "set2"], measures)
-    return frame if "group" in frame else frame.assign(group=ONE_GROUP)
-
-
-def covariance_matrix(table: Table) -> "pd.DataFrame":
-    """A square matrix whose first column names its rows. One triangle may be left empty."""
-    names = list(table.row_names) or table.texts(table.columns[0])
-    if absent := [name for name in names if name not in table]:
-        raise Refusal(
-            f"{table.name} is not a covariance matrix: its row “{absent[0]}” has no column of that name. "
-            "If each row is a case, leave --n out."
-        )
-    if len(set(names)) < len(names):
-        raise Refusal(f"{table.name} has two rows of one name. A covariance matrix has one for each variable.")
-    matrix = table.frame(numbers=names).set_axis(names)
-    matrix = matrix.fillna(matrix.T)
-    if matrix.isna().any(axis=None):
-        raise Refusal(f"{table.name} lacks the covariances of {matrix.isna().any().idxmax()}. Fill them in.")
-    return matrix

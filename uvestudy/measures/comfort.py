@@ -1,13 +1,15 @@
 """What the Computed Comfort Score reads from a picture or a video: the features of each frame that has a face."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from uvestudy.errors import Refusal
+from uvestudy.files.folders import ImageFile, image_files
 from uvestudy.files.images import load_image
 from uvestudy.measures.entropy import FEATURES, image_features, regions_of
 from uvestudy.measures.extra import optional
@@ -33,8 +35,35 @@ def clip_of(frames: Iterable[Image.Image], whole_image: bool = False) -> Clip:
     return Clip(found.reshape(-1, len(regions_of(whole_image)), len(FEATURES)), len(each))
 
 
-def is_video(path: Path) -> bool:
-    return path.suffix.lower() in _VIDEO_SUFFIXES and not path.name.startswith(".")
+@dataclass(frozen=True)
+class ClipFile:
+    """An image or video that has been found but not yet read. `frames(n)` gives each nth frame."""
+
+    relative: str
+    path: str
+    frames: Callable[[int], Iterable[Image.Image]]
+
+
+def clip_files(source: Path) -> list[ClipFile]:
+    """The images and videos in a folder, the images in a ZIP archive, or the file itself."""
+    folder = source if source.is_dir() else source.parent
+    videos = [
+        ClipFile(path.relative_to(folder).as_posix(), str(path), partial(video_frames, path))
+        for path in (sorted(source.rglob("*")) if source.is_dir() else [source])
+        if path.suffix.lower() in _VIDEO_SUFFIXES and not path.name.startswith(".")
+    ]
+    if videos and not source.is_dir():
+        return videos
+    try:
+        return videos + [ClipFile(file.relative, file.path, partial(_still, file)) for file in image_files(source)]
+    except Refusal:
+        if videos:
+            return videos
+        raise
+
+
+def _still(file: ImageFile, every: int) -> list[Image.Image]:
+    return [file.load()]
 
 
 def video_frames(path: Path, every: int = 1) -> Iterator[Image.Image]:

@@ -30,7 +30,7 @@ def sections(store: Store, study: Study) -> list[Section]:
         found.append(survey_section(responses.comfort))
     found += [validation_section(validation, name) for name, validation in fits.items()]
     if len(responses.ranks):
-        found.append(ranking_section(responses.ranks, machine_ranks(store, study)))
+        found.append(ranking_section(_all_ranks(store, study, responses)))
     for number, embedded in enumerate(embeddings, 1):
         found.append(levels_section(embedded.network, embedded.levels, embedded.features, number))
     return found
@@ -42,15 +42,12 @@ def tables(store: Store, study: Study) -> dict[str, tuple[pd.DataFrame, str | No
     choices, ratings = _realism_tables(study, responses)
     given = [f"--{name} realism-{name}.csv" for name, rows in (("choices", choices), ("ratings", ratings)) if len(rows)]
     command = f"stats realism {' '.join(given)}"
-    ranks = responses.ranks.assign(source=PEOPLE)
-    if len(ranks) and len(machines := machine_ranks(store, study)):
-        ranks = pd.concat([ranks, machines], ignore_index=True)
     found = {
         "realism-choices.csv": (choices, None if len(ratings) else command),
         "realism-ratings.csv": (ratings, command),
         "scales.csv": (responses.scales, "stats scales scales.csv"),
         "comfort-survey.csv": (responses.comfort, "stats comfort comfort-survey.csv"),
-        "ranks.csv": (ranks, "stats ranks ranks.csv"),
+        "ranks.csv": (_all_ranks(store, study, responses), "stats ranks ranks.csv"),
     }
     return {name: (frame, command) for name, (frame, command) in found.items() if len(frame)}
 
@@ -60,3 +57,9 @@ def _realism_tables(study: Study, responses: Responses) -> tuple[pd.DataFrame, p
     if len(ratings) and len(sensitivity):
         ratings = ratings.assign(sensitivity=ratings["participant"].map(sensitivity))
     return responses.choices, ratings
+
+
+def _all_ranks(store: Store, study: Study, responses: Responses) -> pd.DataFrame:
+    people = responses.ranks.assign(source=PEOPLE)
+    machines = machine_ranks(store, study)
+    return pd.concat([people, machines], ignore_index=True) if len(people) and len(machines) else people

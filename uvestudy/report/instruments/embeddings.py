@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from uvestudy.errors import Refusal
+from uvestudy.files.folders import natural_order
 from uvestudy.report.document import Block, Caution, Column, Figure, Paragraph, Section, Table
 from uvestudy.report.figures import COLOURS, MARKERS
 from uvestudy.stats.clusters import Clusters, cluster_levels
@@ -16,19 +17,19 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
 
 
-def levels_section(network: str, levels: Sequence[float], features: np.ndarray, number: int = 1) -> Section:
-    """Each level's distance from the lowest, and whether clusters recover the levels. `number` keeps names apart."""
+def levels_section(network: str, levels: Sequence[str], features: np.ndarray, number: int = 1) -> Section:
+    """Each level's distance from the first, and whether clusters recover the levels. `number` keeps names apart."""
     suffix = f"-{number}" if number > 1 else ""
-    real, *others = sorted(set(levels))
+    real, *others = sorted(set(levels), key=natural_order)
     blocks: list[Block] = [Paragraph(f"Each image is {features.shape[1]:,} features from {network}.")]
     try:
         at = np.array(levels)
-        distances = {f"Level {level:g}": set_distance(features[at == real], features[at == level]) for level in others}
-        blocks += distance_blocks(distances, f"level {real:g}", network, suffix)
+        distances = {f"Level {level}": set_distance(features[at == real], features[at == level]) for level in others}
+        blocks += distance_blocks(distances, f"level {real}", network, suffix)
     except Refusal as refusal:
         blocks.append(Caution(f"FID and KID are left out. {refusal}"))
     try:
-        blocks += cluster_blocks(cluster_levels(features, [f"{level:g}" for level in levels]), suffix)
+        blocks += cluster_blocks(cluster_levels(features, levels), suffix)
     except Refusal as refusal:
         blocks.append(Caution(f"The clusterings are left out. {refusal}"))
     return Section(f"The levels as {network} sees them", blocks)

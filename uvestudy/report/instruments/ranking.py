@@ -6,14 +6,15 @@ import pandas as pd
 
 from uvestudy.report.document import Block, Caution, Column, Paragraph, Section, Table
 from uvestudy.report.formats import counted
-from uvestudy.stats.ranks import average_ranks, concordance, level_agreement, ranker_agreement, ranker_summary
+from uvestudy.stats.ranks import PEOPLE, average_ranks, concordance, level_agreement, ranker_agreement, ranker_summary
 
 _SET = Column("set", "Set", "group")
 _AGAINST = (Column("matches", "Same place", "percent"), Column("chance", "By chance", "percent"))
 
 
-def ranking_section(ranks: pd.DataFrame, machines: pd.DataFrame) -> Section:
-    """`ranks`: set, image, rank, and perhaps participant and level. `machines`: source, set, image, rank."""
+def ranking_section(everyone: pd.DataFrame) -> Section:
+    """From rows of source, set, image and rank, and perhaps participant and level."""
+    ranks, machines = everyone[everyone["source"] == PEOPLE], everyone[everyone["source"] != PEOPLE]
     if "level" in ranks and ranks["level"].isna().all():
         ranks = ranks.drop(columns="level")
     # Ties fall in the order of the rows, which must not be that in which the first participant ranked them.

@@ -17,7 +17,7 @@ from uvestudy.study.studies import Study
 @dataclass(frozen=True)
 class Embedded:
     network: str
-    levels: list[float]
+    levels: list[str]
     features: np.ndarray
 
 
@@ -44,7 +44,7 @@ def embeddings_of(store: Store, study: Study) -> list[Embedded]:
     return [
         Embedded(
             network,
-            kept["levels"],
+            [f"{level:g}" for level in kept["levels"]],
             np.frombuffer(base64.b64decode(kept["features"]), "<f4").reshape(len(kept["images"]), -1),
         )
         for network, kept in stored.items()
