@@ -4,16 +4,17 @@ import tomllib
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
+from statistics import variance
 from typing import Any, Literal
 
 from uvestudy.engines.lite.cues import KnownCue
 from uvestudy.engines.lite.kinds import Shares, is_faceless, is_person
+from uvestudy.pcot.advice import CONFLICT_MATTERS_FROM
 from uvestudy.pcot.assessment import LOCAL_PARTS, PARTS, Cue
 
 NEUTRAL = 3.0
-# Below this human-likeness the paper finds that conflict does not lower affinity.
-_HARMLESS_BELOW = 2.5
-_SLIGHT_GAP, _MARKED_GAP = 0.7, 1.5
+# The cut points of the paper's three conflict groups, here on the variance of the local scores themselves.
+_SLIGHT_CONFLICT, _MARKED_CONFLICT = 0.083, 0.75
 _MIXED = (2.8, 3.2)
 # Participants give up to three cues, so the engine does too.
 _REASONS = 3
@@ -62,13 +63,12 @@ def _listed(part: str, cues: Sequence[KnownCue]) -> str:
 
 
 def _conflict(scores: Mapping[str, float], has_hair: bool) -> str:
-    if scores["human_likeness"] < _HARMLESS_BELOW:
+    if scores["human_likeness"] < CONFLICT_MATTERS_FROM:
         return _sentence("harmless")
-    low, _, high = sorted(LOCAL_PARTS, key=lambda part: scores[part])
-    if high == "hair" and not has_hair:
-        high = max(("geometry", "texture"), key=lambda part: scores[part])
-    gap = scores[high] - scores[low]
-    if gap < _SLIGHT_GAP:
+    low = min(LOCAL_PARTS, key=lambda part: scores[part])
+    high = max((part for part in LOCAL_PARTS if has_hair or part != "hair"), key=lambda part: scores[part])
+    conflict = variance(min(scores[part], scores[high]) for part in LOCAL_PARTS)
+    if conflict < _SLIGHT_CONFLICT:
         return _sentence("even")
     names = _wording()["names"]
     return _sentence("lagging_hair" if low == "hair" and not has_hair else "lagging").format(
@@ -76,7 +76,7 @@ def _conflict(scores: Mapping[str, float], has_hair: bool) -> str:
         high=names[high],
         low_score=scores[low],
         high_score=scores[high],
-        **_wording()["sentences"]["marked" if gap >= _MARKED_GAP else "slight"],
+        **_wording()["sentences"]["marked" if conflict >= _MARKED_CONFLICT else "slight"],
     )
 
 
