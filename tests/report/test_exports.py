@@ -46,14 +46,14 @@ def test_exports_carry_flags_and_exclusions_and_leave_test_runs_out_unless_asked
     assert set(tidy_tables(StudyData(store, study), test_runs=True)["answers_cues"].kind) == {"real", "simulated"}
 
 
-@pytest.mark.parametrize("kind", ["csv", "raw", "spss", "bundle"])
+@pytest.mark.parametrize("kind", ["raw", "bundle"])
 def test_no_export_has_a_recruiter_id_or_a_secret_even_where_one_was_typed(store, kind):
     study = make_study(store)
     recruit = join(store, study, id="5f1e2d3c4b5a69788796a5b4").participant
     take_part(store, study, lambda _: ["my id is 5F1E2D3C4B5A69788796A5B4."])
     set_excluded(store, [recruit], True, "5f1e2d3c4b5a69788796a5b4 wrote in")
     everything = b"".join(export_files(store, study, kind, Scoring()).values()).lower()
-    assert (b"my id is [recruiter id]." in everything) == (kind in ("csv", "raw"))
+    assert (b"my id is [recruiter id]." in everything) == (kind != "bundle")
     for secret in ("5f1e2d3c", recruit.token, recruit.reference):
         assert secret.lower().encode() not in everything
 

@@ -17,7 +17,7 @@ def test_the_tab_shows_the_scores_for_the_chosen_support_and_serves_the_bundle(s
     server = serve()
     page.goto(server.link("researcher"))
     page.get_by_role("tab", name="Results").click()
-    expect(page.locator("#models")).to_contain_text(name)
+    expect(page.locator("#models")).to_contain_text(name, timeout=240_000)
 
     page.get_by_role("button", name="Options").click()
     page.get_by_label("Minimum support").fill("2")

@@ -1,6 +1,6 @@
 """What a reviewer needs to reproduce a report's numbers, and nothing that could name a person.
 
-Its tables have no typed text, times, demographics or images. Participants are numbered anew at random, and coders by number.
+Its tables have no typed text, times, demographics or images. Participants are numbered anew, at random.
 """
 
 import json

@@ -68,7 +68,7 @@ def _headline(scores: pd.DataFrame, levels: dict[str, Level], min_support: int) 
             f"{said['participant', '']:.1f} cues per image to the model's {said['model', best.model]:.1f}."
         )
     if chance.images:
-        sentences.append(f"By chance, that is on other images, the model's cues have {estimate(chance, 'f1')}.")
+        sentences.append(f"Against other images' references, which is chance, the model has {estimate(chance, 'f1')}.")
     return " ".join(sentences)
 
 

@@ -1,14 +1,20 @@
 """The Results tab: a study's report, and its files and data to download."""
 
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 from urllib.parse import quote, urlencode
 
 import gradio as gr
 from fastapi import APIRouter, Response
 
 from uvestudy.errors import Refusal
+from uvestudy.study.studies import Study
 from uvestudy.web.admin.frame import Frame, chosen_study
 from uvestudy.web.html import notice, render
 from uvestudy.web.site import Site
+
+if TYPE_CHECKING:
+    from uvestudy.report.analyses import Scoring
 
 _DOWNLOADS = {
     "page": ("Report", "One HTML page to send or print"),
@@ -23,29 +29,21 @@ _DOWNLOADS = {
 
 def tab(site: Site, frame: Frame) -> None:
     def draw(
-        name: str | None, min_support: int | None, resamples: int | None, seed: int | None, test_runs: bool
-    ) -> tuple[str, str]:
-        from uvestudy.report.analyses import Scoring
-        from uvestudy.report.html import as_fragment
-        from uvestudy.report.study_report import study_report
-        from uvestudy.stats.bootstrap import Resampling
-
+        name: str | None, min_support: int, resamples: int, seed: int, test_runs: bool
+    ) -> Iterator[tuple[str, str]]:
+        """The downloads come first, since a report takes some seconds."""
+        options = {"min_support": min_support, "resamples": resamples, "seed": seed}
         try:
-            if min_support is None or resamples is None or seed is None:
-                raise Refusal("An option is empty. Give a whole number in each.")
             study = chosen_study(site.store, name)
-            report = study_report(site.store, study, Scoring(min_support, Resampling(resamples, seed)))
+            if None in options.values():
+                raise Refusal("An option is empty. Give a whole number in each.")
+            query = urlencode({"study": study.name, **options, "test_runs": test_runs})
+            links = [(f"/api/admin/results/{kind}?{query}", *words) for kind, words in _DOWNLOADS.items()]
+            downloads = render("downloads.html", links=links)
+            yield downloads, notice("Computing the results…", "note")
+            yield downloads, _fragment(site, study, _scoring(min_support, resamples, seed))
         except Refusal as refusal:
-            return "", notice(refusal)
-        query = {
-            "study": name,
-            "min_support": min_support,
-            "resamples": resamples,
-            "seed": seed,
-            "test_runs": test_runs,
-        }
-        links = [(f"/api/admin/results/{kind}?{urlencode(query)}", *words) for kind, words in _DOWNLOADS.items()]
-        return render("downloads.html", links=links), as_fragment(report)
+            yield "", notice(refusal)
 
     with gr.Accordion("Options", open=False):
         with gr.Row():
@@ -54,13 +52,13 @@ def tab(site: Site, frame: Frame) -> None:
             seed = gr.Number(0, label="Seed", info="The same seed gives the same intervals", precision=0)
         test_runs = gr.Checkbox(label="Add pilots, previews and rehearsals to the data downloads")
         update = gr.Button("Update the results")
-    downloads, report = gr.HTML(padding=False), gr.HTML(min_height=160, padding=False)
+    downloads, report = gr.HTML(padding=False), gr.HTML(padding=False)
     gr.on(
         [frame.shown.change, update.click, test_runs.input, min_support.submit, resamples.submit, seed.submit],
         draw,
         [frame.study, min_support, resamples, seed, test_runs],
         [downloads, report],
-        show_progress_on=[report],
+        show_progress="hidden",
         trigger_mode="always_last",
     )
 
@@ -72,14 +70,12 @@ def routes(site: Site) -> APIRouter:
     def download(
         kind: str, study: str, min_support: int = 1, resamples: int = 2000, seed: int = 0, test_runs: bool = False
     ) -> Response:
-        from uvestudy.report.analyses import Scoring
         from uvestudy.report.exports import export_files
         from uvestudy.report.folder import PAGE, zipped
         from uvestudy.report.html import as_page
         from uvestudy.report.study_report import study_files, study_report
-        from uvestudy.stats.bootstrap import Resampling
 
-        chosen, scoring = chosen_study(site.store, study), Scoring(min_support, Resampling(resamples, seed))
+        chosen, scoring = chosen_study(site.store, study), _scoring(min_support, resamples, seed)
         if kind == "page":
             return _attachment(f"{chosen.name}-{PAGE}", as_page(study_report(site.store, chosen, scoring)).encode())
         if kind == "report":
@@ -91,6 +87,20 @@ def routes(site: Site) -> APIRouter:
         return _attachment(f"{chosen.name}-{kind}.zip", zipped(files))
 
     return router
+
+
+def _scoring(min_support: int, resamples: int, seed: int) -> "Scoring":
+    from uvestudy.report.analyses import Scoring
+    from uvestudy.stats.bootstrap import Resampling
+
+    return Scoring(min_support, Resampling(resamples, seed))
+
+
+def _fragment(site: Site, study: Study, scoring: "Scoring") -> str:
+    from uvestudy.report.html import as_fragment
+    from uvestudy.report.study_report import study_report
+
+    return as_fragment(study_report(site.store, study, scoring))
 
 
 def _attachment(name: str, content: bytes) -> Response:
