@@ -114,13 +114,10 @@ def _type_all(desk: Any, bench: Any, wanted: dict[int, set[Code]]) -> None:
     strokes = [len(keys[code]) + 1 for codes in wanted.values() for code in codes]
     low, middle, high = quantiles(strokes, n=4)
     print(f"Keystrokes for a quadruple, with polarity and Enter: median {middle:g}, quartiles {low:g} and {high:g}")
-    print(
-        f"  over {len(strokes)} quadruples; most {max(strokes)}; {sum(n <= 8 for n in strokes) / len(strokes):.0%} take 8 or fewer"
-    )
+    short = sum(count <= 8 for count in strokes) / len(strokes)
+    print(f"  over {len(strokes)} quadruples; the most is {max(strokes)}; {short:.0%} take 8 or fewer")
     waits = desk.page.evaluate("waits")
-    print(
-        f"Next text, with saves delayed {SERVER_DELAY_MS} ms: median {median(waits):.0f} ms, longest {max(waits):.0f} ms"
-    )
+    print(f"Next text, saves delayed {SERVER_DELAY_MS} ms: median {median(waits):.0f} ms, longest {max(waits):.0f} ms")
 
 
 def report_automatic(texts: dict[int, str], wanted: dict[int, set[Code]]) -> None:

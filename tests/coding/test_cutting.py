@@ -41,7 +41,25 @@ def test_each_item_of_a_long_list_keeps_the_words_that_hold_its_polarity():
     ]
 
 
+def test_adjectives_stay_with_their_noun():
+    text = "While the shape is realistic, the overly smooth, plastic skin and the vacant, glassy stare create unease."
+    assert cut(text) == [
+        "shape is realistic",
+        "overly smooth, plastic skin create unease",
+        "vacant, glassy stare create unease",
+    ]
+
+
+def test_a_models_lead_in_to_a_list_is_no_text():
+    text = "I'd rate this face 2 out of 5. The main reasons are:\n\n1. **Eyes**: wide and unblinking\n2. A stiff smile"
+    assert cut_model(text, "Model-X") == ["eyes: wide and unblinking", "a stiff smile"]
+
+
 def test_a_contrast_is_two_texts():
+    assert cut("The big blue eyes look gentle but the hinged jaw looks worried.") == [
+        "big blue eyes look gentle",
+        "hinged jaw looks worried",
+    ]
     assert cut("The smile is warm, but the eyes are dead.") == ["smile is warm", "eyes are dead"]
 
 
@@ -49,6 +67,12 @@ def test_a_person_and_a_model_who_write_the_same_are_cut_the_same():
     text = "Its hair looks glued on; the skin is far too smooth and the eyes stare right through you."
     assert cut_human(text) == cut_model(text, "Model-X")
     assert cut_human(text) == ["hair looks glued on", "skin is far too smooth", "eyes stare right through you"]
+
+
+@pytest.mark.parametrize("loop", ["a big eye but ", "the ", ".", "1", "_", "[a", "<think>"])
+def test_a_model_stuck_in_a_loop_adds_a_piece_or_two(loop):
+    pieces = cut_model("Waxy skin. " + loop * (20_000 // len(loop)) + "x", "Model-X")
+    assert pieces[0] == "waxy skin" and len(pieces) <= 3
 
 
 @given(st.text(st.characters() | st.sampled_from(list(" ,.;*#-\n")), max_size=200))

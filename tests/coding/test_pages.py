@@ -101,7 +101,10 @@ def test_a_change_to_the_codebook_reaches_an_open_desk(page, server, opened):
     desk = sit(page, server, opened)
     desk.go_to("First pass")
     desk.press("!")
-    page.keyboard.type("eyes\tlikeness\towlish\tLike an owl's.\n")
+    for answer in ("eyes", "likeness", "owlish", "Like an owl's."):
+        page.keyboard.insert_text(answer)
+        desk.press("Tab")
+    desk.press("Enter")
     desk.wait_until_saved()
     versions.accept_proposal(opened.store, opened.study, versions.list_proposals(opened.store, opened.study)[0].id)
     versions.change_codebook(opened.store, opened.study, lambda book: edits.merge(book, WAXY[0], RUBBERY[0]))
@@ -136,7 +139,7 @@ def test_differences_are_settled_beside_the_image_with_a_reason(page, server, op
 
 
 def test_a_coder_cannot_read_or_write_another_studys_pool(server, opened):
-    with server.client("coder") as outsider:
+    with closing(server.client("coder")) as outsider:
         address = f"/api/code/studies/{opened.study.id}"
         assert outsider.get("/api/code/studies").json()["studies"] == []
         for answer in (outsider.get(address), outsider.post(address, json=[])):

@@ -16,6 +16,7 @@ from uvestudy.codebook.table import read_rows, write_codebook
 from uvestudy.coding import versions
 from uvestudy.errors import Refusal
 from uvestudy.web.access import member_of
+from uvestudy.web.admin.forms import table_fields, table_options
 from uvestudy.web.admin.frame import Frame, chosen_study
 from uvestudy.web.html import notice, render, table, toasts_refusals
 from uvestudy.web.site import Site
@@ -77,25 +78,28 @@ class _Editor:
 
     def lay_out(self) -> None:
         with gr.Tab("Reword"):
-            entry, fields = self._list("Entry", "A new label carries over to all codes"), _wording_fields()
+            entry, fields = self._entries("Entry", "A new label carries over to all codes"), _wording_fields()
             entry.input(toasts_refusals(self._wording), [self.frame.study, entry], fields, show_progress="hidden")
             self._button("Save", [entry, *fields], lambda b, e, *w: edits.reword(b, _id(b, e), Wording(*w)))
         with gr.Tab("Add"):
-            under = gr.Dropdown([], label="Under", info="An entity takes attributes, and an attribute deviations")
+            under = _list("Under", "An entity takes attributes, and an attribute takes deviations")
             self._button("Add", [under, *_wording_fields()], _add)
         with gr.Tab("Merge"):
-            pair = [self._list("Merge this entry", "Its codes carry over"), self._list("Into", "Of the same level")]
+            pair = [
+                self._entries("Merge this entry", "Its codes carry over"),
+                self._entries("Into", "Of the same level"),
+            ]
             self._button("Merge", pair, lambda b, entry, into: edits.merge(b, _id(b, entry), _id(b, into)))
         with gr.Tab("Split"):
-            entry = self._list("Split this entry", "It stays beside the new entry below; its texts are coded again")
+            entry = self._entries("Split this entry", "It stays beside the new entry below; its texts are coded again")
             self._button("Split", [entry, *_wording_fields()], lambda b, e, *w: edits.split(b, _id(b, e), Wording(*w)))
         with gr.Tab("Remove"):
-            entry = self._list("Remove this entry", "With everything under it")
+            entry = self._entries("Remove this entry", "With everything under it")
             self._button("Remove", [entry], lambda b, entry: edits.remove(b, _id(b, entry)), _reopen_box())
         self.frame.on_show(self._choices, [under, *self.lists])
 
-    def _list(self, label: str, info: str) -> gr.Dropdown:
-        self.lists.append(gr.Dropdown([], label=label, info=info, allow_custom_value=True, interactive=True))
+    def _entries(self, label: str, info: str) -> gr.Dropdown:
+        self.lists.append(_list(label, info))
         return self.lists[-1]
 
     def _button(
@@ -125,6 +129,10 @@ class _Editor:
         return "", "", "", ""
 
 
+def _list(label: str, info: str) -> gr.Dropdown:
+    return gr.Dropdown([], label=label, info=info, allow_custom_value=True, interactive=True)
+
+
 def _wording_fields() -> list[gr.Textbox]:
     with gr.Row():
         label, synonyms = gr.Textbox(label="Label"), gr.Textbox(label="Synonyms, with commas", scale=2)
@@ -148,10 +156,10 @@ def _add(codebook: Codebook, under: str, *words: str) -> Any:
 
 
 def _upload(site: Site, frame: Frame) -> None:
-    def run(name: str | None, file: str | None, reopen: bool, request: gr.Request) -> str:
+    def run(request: gr.Request, name: str | None, file: str | None, reopen: bool, *explained: str) -> str:
         if not file:
             raise Refusal("Choose the edited table first.")
-        study, (rows, notes) = chosen_study(site.store, name), read_rows(Path(file))
+        study, (rows, notes) = chosen_study(site.store, name), read_rows(Path(file), table_options(explained))
         change = versions.change_codebook(site.store, study, lambda _: rows, member_of(request).name, reopen=reopen)
         return "\n".join([str(change), *notes])
 
@@ -160,8 +168,9 @@ def _upload(site: Site, frame: Frame) -> None:
         "merge, delete a row and put its id in another row's `replaces`; to split, put it in that of several rows."
     )
     file, reopen = gr.File(label="Codebook table", height=120, elem_classes="codebook-table"), _reopen_box()
+    explaining = table_fields()
     button, status = gr.Button("Save as the next version", variant="primary"), gr.HTML(elem_classes="status")
-    frame.act(button.click, run, [frame.study, file, reopen], status)
+    frame.act(button.click, run, [frame.study, file, reopen, *explaining], status)
 
 
 def _proposals(site: Site, frame: Frame) -> None:
