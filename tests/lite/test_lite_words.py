@@ -13,6 +13,7 @@ from train.calibration.phrases import all_phrases
 from uvestudy.engines.lite.cues import detect, known_cues, shipped_detectors
 from uvestudy.engines.lite.kinds import anchored, screening
 from uvestudy.engines.lite.phrases import prompts, vectors
+from uvestudy.engines.lite.sight import Sight
 from uvestudy.engines.lite.wording import as_cue, texts
 from uvestudy.errors import Refusal
 from uvestudy.pcot.assessment import PARTS, SCORED_PARTS
@@ -41,10 +42,10 @@ def test_every_prompt_ships_embedded_and_a_new_one_says_how_to_embed_it():
 
 
 def test_the_vocabulary_the_prompts_and_the_detectors_hold_the_same_cues():
-    cues = known_cues()
+    cues, facts = known_cues(), {*SCORED_PARTS, "hair_patches"}
     assert {key for key, cue in cues.items() if not cue.kinds} == set(shipped_detectors()) == set(prompts()["cues"])
-    assert all(set(cue.excludes) <= set(cues) and set(cue.needs) <= set(SCORED_PARTS) for cue in cues.values())
-    assert all(bool(cue.hint) == bool(cue.troubling) for cue in cues.values())
+    assert all(set(cue.excludes) <= set(cues) and set(cue.needs) <= facts for cue in cues.values())
+    assert all(bool(cue.hint) == bool(cue.troubling) and (cue.hint or cue.pleasing) for cue in cues.values())
 
 
 @given(SCORES, FIRING)
@@ -67,8 +68,8 @@ def test_the_reasons_are_on_the_side_of_the_affinity_score(scores, keys):
     troubling = [cue for cue in found if cue.troubling and cue.troubling in said]
     assert not (pleasing and scores["affinity"] < 2.8) and not (troubling and scores["affinity"] >= 3.2)
     assert len(pleasing) + len(troubling) <= 3
-    assert all(as_cue(cue, scores["affinity"]).polarity == "positive" for cue in pleasing)
-    assert all(as_cue(cue, scores["affinity"]).hint for cue in troubling)
+    assert all(as_cue(cue, scores).polarity == "positive" for cue in pleasing)
+    assert all(as_cue(cue, scores).hint for cue in troubling)
 
 
 @given(SCORES, FIRING)
@@ -83,9 +84,23 @@ def test_a_detector_cannot_put_skin_or_hair_on_what_scores_as_a_machine():
     assert detect(ROBOT, scores_of(1.5, 1.5, 1, 1), firing({"hair_strands", "imitation_skin", "skin_detail"})) == []
 
 
+@pytest.mark.parametrize(("hairy_patches", "expected"), [(0, "bare_scalp"), (30, "hair_strands")])
+def test_the_patches_overrule_a_detector_on_whether_there_is_hair(hairy_patches, expected):
+    hair, skin = vectors(["hair", "a cheek"])
+    sight = Sight(ROBOT.whole, np.array([hair] * hairy_patches + [skin] * (len(ROBOT.patches) - hairy_patches)))
+    found = detect(sight, scores_of(3, 3, 3, 3), firing({"hair_strands", "bare_scalp"}))
+    assert [cue.key for cue in found] == [expected]
+
+
+def test_two_lifelike_renders_keep_their_order_under_the_ceiling():
+    lower, higher = (anchored("human_likeness", fitted, shares(render=1.0)) for fitted in (4.5, 5.0))
+    assert lower + 0.1 < higher < 4.5
+
+
 def test_nothing_unkind_is_said_of_a_real_person():
-    found = detect(PERSON, scores_of(4.9, 4.9, 4.9, 4.9, 3.7), firing(set(known_cues())))
-    assert found and {as_cue(cue, 3.7).polarity for cue in found} == {"positive"}
+    scores = scores_of(4.9, 4.9, 4.9, 4.9, 3.7)
+    found = detect(PERSON, scores, firing(set(known_cues())))
+    assert found and {as_cue(cue, scores).polarity for cue in found} == {"positive"}
 
 
 def test_a_picture_without_a_face_gets_no_cues():

@@ -18,6 +18,7 @@ DETECTORS_FILE = Path(__file__).with_name("detectors.safetensors")
 THRESHOLD = 0.6
 READINGS = 4
 _STRONGEST_PATCHES = 5
+_SURELY = 0.8
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class KnownCue:
     pleasing: str | None = None
     troubling: str | None = None
     hint: str | None = None
+    side: str = "affinity"
     on_people: bool = False
     kinds: Sequence[str] = ()
     needs: Mapping[str, Sequence[float]] = field(default_factory=dict)
@@ -77,7 +79,8 @@ def evidence(sight: Sight, cue: KnownCue, detectors: Detectors) -> float:
 def detect(sight: Sight, scores: Mapping[str, float], detectors: Detectors) -> list[KnownCue]:
     """The cues that are there, surest first, less any that the scores or a surer cue contradict."""
     shares = kind_shares(sight)
-    odds = {key: evidence(sight, cue, detectors) for key, cue in known_cues().items() if _possible(cue, scores, shares)}
+    facts = {**scores, "hair_patches": int((sight.share("hair") > _SURELY).sum())}
+    odds = {key: evidence(sight, cue, detectors) for key, cue in known_cues().items() if _possible(cue, facts, shares)}
     found: list[KnownCue] = []
     for key in sorted(odds, key=lambda key: -odds[key]):
         cue = known_cues()[key]
@@ -87,7 +90,7 @@ def detect(sight: Sight, scores: Mapping[str, float], detectors: Detectors) -> l
     return found
 
 
-def _possible(cue: KnownCue, scores: Mapping[str, float], shares: Shares) -> bool:
+def _possible(cue: KnownCue, facts: Mapping[str, float], shares: Shares) -> bool:
     if is_faceless(shares) or (is_person(shares) and not cue.on_people):
         return False
-    return all(low <= scores[name] <= high for name, (low, high) in cue.needs.items())
+    return all(low <= facts[name] <= high for name, (low, high) in cue.needs.items())

@@ -60,7 +60,7 @@ def assess_sight(sight: Sight, calibration: Calibration, model: str = "lite") ->
     screened = screening(shares)
     return Assessment(
         model,
-        cues=tuple(as_cue(cue, scores["affinity"]) for cue in cues),
+        cues=tuple(as_cue(cue, scores) for cue in cues),
         warning=screened.warning,
         note=screened.note,
         **worded,

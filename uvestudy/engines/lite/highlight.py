@@ -9,11 +9,20 @@ from uvestudy.engines.lite.cues import KnownCue
 from uvestudy.engines.lite.phrases import direction
 from uvestudy.engines.lite.sight import ANYWHERE, GRID, Sight
 
-FEATURES = {"eyes": "eyes", "brows": "eyebrows", "nose": "a nose", "mouth": "a mouth", "hair": "hair", "skin": "skin"}
+FEATURES = {
+    "eyes": "eyes",
+    "brows": "eyebrows",
+    "nose": "a nose",
+    "mouth": "a mouth",
+    "hair": "hair",
+    "skin": "cheek, chin or forehead",
+}
 _LIT_ABOVE = 0.5
-_MOST_PATCHES = GRID * GRID // 3
+_MOST_PATCHES = GRID * GRID // 4
+# The bell is this many times as wide as the features are spread, a spread of at least this many patches.
+_BELL_WIDTH, _NARROWEST = 1.2, 2.0
 _OUTLINE = (255, 196, 0)
-_METHOD = "SigLIP 2 compared each of 14 × 14 patches with words. Lit are those most like {what}. The edges are rough."
+_METHOD = "SigLIP 2 compared 14 × 14 patches with words. Lit are those near the face that are most like {what}."
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,21 +46,35 @@ class Highlight:
 
 def cue_highlight(sight: Sight, cue: KnownCue) -> Highlight:
     """The patches of the cue's region that most resemble its prompts."""
-    heat = sight.share(cue.region)
-    if not cue.kinds:
-        heat = heat * _stretched(sight.patches @ direction("cues", cue.key))
-    where = "" if cue.region == ANYWHERE else f", within {'the face' if cue.region == 'skin' else f'the {cue.region}'}"
-    return _highlight(heat, f"“{cue.phrase}”{where}")
+    if cue.kinds:
+        return feature_highlight(sight, cue.region)
+    likeness = _stretched(sight.patches @ direction("cues", cue.key))
+    if cue.region == ANYWHERE:
+        # With no region to narrow it, the likeness is sharpened, or every such cue would light the middle of the face.
+        return _highlight(sight, likeness**3, f"“{cue.phrase}”")
+    if (cue.part, cue.region) == ("geometry", "skin"):
+        # A head's form takes in its features, which the skin leaves out.
+        return _highlight(sight, likeness, f"“{cue.phrase}”")
+    return _highlight(sight, likeness * sight.share(cue.region), f"both “{FEATURES[cue.region]}” and “{cue.phrase}”")
 
 
 def feature_highlight(sight: Sight, feature: str) -> Highlight:
-    return _highlight(sight.share(feature), f"“{FEATURES[feature]}”")
+    return _highlight(sight, sight.share(feature), f"“{FEATURES[feature]}”")
 
 
-def _highlight(patches: np.ndarray, what: str) -> Highlight:
-    heat = _stretched(_blurred(patches.reshape(GRID, GRID)))
+def _highlight(sight: Sight, patches: np.ndarray, what: str) -> Highlight:
+    heat = _stretched(_blurred(patches.reshape(GRID, GRID)) * _near_the_face(sight))
     lowest = max(_LIT_ABOVE, np.sort(heat, axis=None)[-_MOST_PATCHES])
     return Highlight(heat, heat >= lowest, _METHOD.format(what=what))
+
+
+def _near_the_face(sight: Sight) -> np.ndarray:
+    """A bell over the eyes, brows and mouth. A plain background takes on the look of whatever stands before it."""
+    features = sum(sight.share(region) ** 2 for region in ("eyes", "brows", "mouth"))
+    weights = _blurred(np.reshape(features, (GRID, GRID))) ** 3 + 1e-30
+    weights /= weights.sum()
+    squared = sum((axis - (weights * axis).sum()) ** 2 for axis in np.indices((GRID, GRID)))
+    return np.exp(-squared / (2 * _BELL_WIDTH**2 * max((weights * squared).sum(), _NARROWEST**2)))
 
 
 def _blurred(grid: np.ndarray) -> np.ndarray:

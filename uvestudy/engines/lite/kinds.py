@@ -18,9 +18,10 @@ Shares = Mapping[str, float]
 # The affinity is the lower of the two real faces in Mathur and Reichling's second experiment. The rest is assumed.
 _PERSON = {"human_likeness": 4.9, "geometry": 4.9, "texture": 4.9, "hair": 4.9, "affinity": 3.7}
 _CEILINGS = (
-    (("sculpture", "mesh"), {"human_likeness": 3.6, "texture": 1.8, "hair": 2.0}),
-    (("sculpture", "mesh", "render", "drawing"), {"human_likeness": 4.1, "texture": 3.6, "hair": 3.8}),
+    (("sculpture", "mesh"), {"human_likeness": 3.8, "texture": 2.0, "hair": 2.0}),
+    (("sculpture", "mesh", "render", "drawing"), {"human_likeness": 4.3, "texture": 4.0, "hair": 4.0}),
 )
+_SQUEEZE = 0.7
 # The shares at which an anchor starts to pull and at which it holds. Good androids reach 0.7 as a person.
 _PERSON_RAMP = (0.65, 0.9)
 _CEILING_RAMP = (0.4, 0.7)
@@ -68,8 +69,10 @@ def screening(shares: Shares) -> Screening:
 def anchored(name: str, score: float, shares: Shares) -> float:
     """The score, drawn to a person's, or down to the ceiling of a sculpture, a mesh, a render or a drawing."""
     for kinds, ceilings in _CEILINGS:
-        excess = max(score - ceilings.get(name, score), 0)
-        score -= excess * _pull(sum(shares[kind] for kind in kinds), _CEILING_RAMP)
+        if ceiling := ceilings.get(name):
+            # Squeezed and not cut off, so that two designs near the ceiling still differ.
+            squeezed = float(np.interp(score, (1, ceiling - _SQUEEZE, 5), (1, ceiling - _SQUEEZE, ceiling)))
+            score += (squeezed - score) * _pull(sum(shares[kind] for kind in kinds), _CEILING_RAMP)
     return score + (_PERSON[name] - score) * _pull(shares["person"], _PERSON_RAMP)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from statistics import variance
-from typing import Any, Literal
+from typing import Any
 
 from uvestudy.engines.lite.cues import KnownCue
 from uvestudy.engines.lite.kinds import Shares, is_faceless, is_person
@@ -20,9 +20,10 @@ _MIXED = (2.8, 3.2)
 _REASONS = 3
 
 
-def as_cue(cue: KnownCue, affinity: float) -> Cue:
-    polarity = _polarity(cue, affinity)
-    return Cue(cue.key, cue.phrase, cue.part, polarity, cue.hint if polarity == "negative" else None)
+def as_cue(cue: KnownCue, scores: Mapping[str, float]) -> Cue:
+    if _pleases(cue, scores):
+        return Cue(cue.key, cue.phrase, cue.part, "positive")
+    return Cue(cue.key, cue.phrase, cue.part, "negative", cue.hint)
 
 
 def texts(scores: Mapping[str, float], cues: Sequence[KnownCue], shares: Shares) -> dict[str, str]:
@@ -41,10 +42,8 @@ def texts(scores: Mapping[str, float], cues: Sequence[KnownCue], shares: Shares)
     }
 
 
-def _polarity(cue: KnownCue, affinity: float) -> Literal["positive", "neutral", "negative"]:
-    if cue.pleasing and (affinity >= NEUTRAL or not cue.troubling):
-        return "positive"
-    return "negative" if cue.troubling else "neutral"
+def _pleases(cue: KnownCue, scores: Mapping[str, float]) -> bool:
+    return bool(cue.pleasing) and (scores[cue.side] >= NEUTRAL or not cue.troubling)
 
 
 def _overall(scores: Mapping[str, float], shares: Shares) -> list[str]:
@@ -83,8 +82,8 @@ def _conflict(scores: Mapping[str, float], has_hair: bool) -> str:
 def _affinity(scores: Mapping[str, float], cues: Sequence[KnownCue], shares: Shares) -> list[str]:
     """The verdict, and the surest cues on its side. Only a mixed verdict gives both sides."""
     affinity = scores["affinity"]
-    pleasing = [cue.pleasing or "" for cue in cues if _polarity(cue, affinity) == "positive"]
-    troubling = [cue.troubling or "" for cue in cues if _polarity(cue, affinity) == "negative"]
+    pleasing = [cue.pleasing or "" for cue in cues if _pleases(cue, scores)]
+    troubling = [cue.troubling or "" for cue in cues if not _pleases(cue, scores)]
     reasons, against = (pleasing, troubling) if affinity >= NEUTRAL else (troubling, pleasing)
     if _MIXED[0] <= affinity < _MIXED[1]:
         reasons = [*reasons[: _REASONS - len(against[:1])], *against[:1]]
