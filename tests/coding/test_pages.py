@@ -149,6 +149,7 @@ def test_a_coder_cannot_read_or_write_another_studys_pool(server, opened):
 def test_the_researcher_opens_the_desk_edits_the_codebook_and_freezes(page, server, bench, tmp_path):
     bench.person("waxy skin")
     page.goto(server.link("researcher"))
+    expect(page.get_by_role("combobox", name="Study", exact=True)).to_have_value(bench.study.name)
     page.get_by_role("tab", name="Coding", exact=True).click()
     expect(page.get_by_label(bench.coders[1].name)).to_be_checked()
     page.get_by_role("button", name="Open the coding desk").click()

@@ -12,7 +12,7 @@ from uvestudy.engines.loading import is_remote, named_remotes
 from uvestudy.errors import Refusal
 from uvestudy.study.staff import find_member
 from uvestudy.web.access import member_of
-from uvestudy.web.admin.frame import Frame, chosen_study
+from uvestudy.web.admin.frame import Frame, chosen_study, fresh_mark
 from uvestudy.web.html import notice, table
 from uvestudy.web.site import Site
 
@@ -45,8 +45,7 @@ def tab(site: Site, frame: Frame) -> None:
         return f"The first codes of {count:,} texts are frozen. Coders now see any differences at their desk."
 
     overview = gr.HTML(padding=False)
-    refresh = gr.Button("Refresh", size="sm")
-    frame.redraw_after(refresh.click(show_progress="hidden"))
+    gr.Button("Refresh", size="sm").click(fresh_mark, None, frame.changed, show_progress="hidden")
     with gr.Row():
         with gr.Column(variant="panel"):
             gr.Markdown("### 1. Open the desk\nAdd every model on the Describe tab first, so that all texts are mixed.")
