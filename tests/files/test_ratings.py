@@ -58,6 +58,11 @@ LAYOUTS = {
     "qualtrics, numbered questions": "ResponseId,Q1,Q2,Q3,Q4\n" + ASKED + IMPORT_IDS + RATERS,
     "qualtrics, legacy": "V1,Q1,Q2,Q3,Q4\n" + ASKED.replace("Response ID", "ResponseID") + RATERS,
     "qualtrics, loop and merge": "ResponseId,1_Q1_1,1_Q1_2,2_Q1_1,2_Q1_2\n" + MATRIX + "\n" + IMPORT_IDS + RATERS,
+    "qualtrics, a matrix for each image": "ResponseId,a_1,a_2,b_1,b_2\nResponse ID"
+    + ",Please rate the face above. - Human-likeness,Please rate the face above. - Affinity" * 2
+    + f"\n{RATERS}",
+    "a question about the rater's hair": "Hair," + NAMED + RATERS.replace("R_", "brown,R_"),
+    "an id beside the image": "image,stimulus,human_likeness,affinity\na,7,1.5,4.5\nb,8,4.5,2\n",
     "qualtrics, labelled ends": NAMED + ASKED + RATERS.replace(",5", ",5 - very much").replace(",1", ",1 (not at all)"),
     "qualtrics, a preview": f"Status,{NAMED}Response Type,{ASKED}Survey Preview,R_0,5,5,5,5\n"
     + RATERS.replace("R_", "IP Address,R_"),
@@ -201,6 +206,13 @@ def test_means_for_statistics_need_no_names_and_keep_their_scale(table):
         {"human_likeness": 12},
     ]
     assert ratings.notes == ("faces.csv: no affinity in row 3.",)
+
+
+def test_a_survey_s_other_questions_are_left_out_and_told(table, folder):
+    content = f"attitude,{NAMED}Do you like robots?,{ASKED}" + RATERS.replace("R_", "5,R_")
+    rated = read_rated_images(table(content), folder / "images")
+    assert {image.name: image.means for image in rated.images} == MEANS
+    assert rated.notes[-1].endswith("name no rating of an image: attitude.")
 
 
 def test_images_without_a_row_are_told(table, folder):

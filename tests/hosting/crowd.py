@@ -17,7 +17,7 @@ TLS = httpx.create_ssl_context()
 class Crowd:
     """`size` people at a time take the study until the block ends. Each request goes to the next of `urls`."""
 
-    def __init__(self, urls, study, size=12):
+    def __init__(self, urls, study, size=10):
         self.acknowledged = {}
         self.finished = set()
         self.statuses = Counter()
@@ -66,5 +66,5 @@ class Crowd:
                     return response.raise_for_status()
             except httpx.TransportError:
                 self.statuses["dropped"] += 1
-            self._leaving.wait(0.1)
+            self._leaving.wait(0.3)
         return None

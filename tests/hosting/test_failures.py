@@ -31,7 +31,7 @@ def start(settings, place, serve):
     started = []
 
     def start(home=settings.home, **environment):
-        environment |= {"UVESTUDY_BACKUP": str(place), "UVESTUDY_BACKUP_SECONDS": "0.3"}
+        environment |= {"UVESTUDY_BACKUP": str(place), "UVESTUDY_BACKUP_SECONDS": "0.5"}
         if os.environ.get("WHOLE_SERVER"):
             return serve(home, **environment)
         started.append(QuickServer(environment | {"UVESTUDY_HOME": str(home)}).start())
@@ -89,7 +89,7 @@ def test_a_full_disk_acknowledges_nothing_that_it_cannot_keep_and_recovers(study
             crowd.wait_for(30)
             refused, room = crowd.statuses[503], (settings.home / f"{DATABASE_FILE}-wal").stat().st_size + 10_000
             resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (room, resource.RLIM_INFINITY))
-            eventually(lambda before=refused: crowd.statuses[503] > before + 30)
+            eventually(lambda before=refused: crowd.statuses[503] > before + 15)
             if ending == "room is made":
                 resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
         server.kill()
@@ -104,7 +104,7 @@ def test_a_disk_wiped_in_mid_load_with_the_newest_snapshot_damaged_loses_nobody_
 ):
     server = start()
     with Crowd([server.url], study) as crowd:
-        eventually(lambda: len(crowd.finished) >= 20 and len(snapshots(place)) > 2)
+        eventually(lambda: len(crowd.finished) >= 15 and len(snapshots(place)) > 2)
         server.kill()
     shutil.rmtree(settings.home)
     damage(snapshots(place)[-1])

@@ -175,7 +175,8 @@ class ImageIndex:
         last = image_key(text).rpartition("/")[2]
         names = self._by_name.get(_one_spelling(last)) or self._by_stem.get(last, [])
         closeness = [_closeness(text, name) for name in names]
-        return [name for name, close in zip(names, closeness, strict=True) if close == max(closeness)]
+        best = max(closeness, default=None)
+        return [name for name, close in zip(names, closeness, strict=True) if close == best]
 
     def _hint(self, text: str) -> str:
         stem = image_stem(image_key(text).rpartition("/")[2])

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 
 DIMENSIONS = ("human_likeness", "geometry", "texture", "hair", "affinity")
 
@@ -13,7 +14,7 @@ SYNONYMS = {
     "geometry": "geometric facialgeometry geometryrealism geometricrealism",
     "texture": "skintexture texturerealism",
     "hair": "hairrealism",
-    "rater": "raterid participant participantid subject subjectid respondent respondentid responseid",
+    "rater": "raterid participant participantid subject subjectid respondent respondentid",
     "participant": "participantid subject subjectid respondent respondentid responseid",
     "measure": "dimension",
     "predicted": "prediction",
@@ -23,7 +24,7 @@ SYNONYMS = {
 WEAK_SYNONYMS = {
     "image": "imageid stimulusid stimuli stim face faceid path item",
     "human_likeness": "hl",
-    "rater": "judge annotator observer worker workerid pid prolificpid",
+    "rater": "responseid judge annotator observer",
     "participant": "rater raterid pid",
     "measure": "variable question scale attribute",
     "value": "rating score response answer mean",
@@ -37,6 +38,7 @@ _NUMBER = r"([-+−]?\d{1,9}(?:\.\d+)?)"
 _RANGE = re.compile(rf"[(\[]\s*{_NUMBER}\s*(?:-|–|\.\.|:|to)\s*{_NUMBER}\s*[)\]]")
 
 
+@lru_cache(maxsize=8192)
 def header_key(header: str) -> str:
     """The header without case, accents, spaces or punctuation."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", header).casefold()))
@@ -54,6 +56,7 @@ def spellings(name: str, reversed: bool = False) -> set[str]:
     return {header_key(name), *SYNONYMS.get(name, "").split(), *opposites}
 
 
+@lru_cache(maxsize=8192)
 def bare_key(header: str) -> str:
     """The key of "Mean affinity (1–7)" without the words around what was rated."""
     words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", _RANGE.sub(" ", header))
@@ -73,6 +76,11 @@ def candidates(name: str, headers: Sequence[str], given: str | None = None, reve
         exact = [index for index, header in enumerate(headers) if header.strip() == given]
         return exact or [index for index, key in enumerate(keys) if key and key == header_key(given)]
     strong = spellings(name, reversed)
-    decorated = name in DIMENSIONS
-    found = [i for i, key in enumerate(keys) if key in strong or (decorated and bare_key(headers[i]) in strong)]
-    return found or [index for index, key in enumerate(keys) if key in WEAK_SYNONYMS.get(name, "").split()]
+    if name in DIMENSIONS:
+        # Affinity beside likability is two ratings, and which is meant changes the results.
+        found = [index for index, key in enumerate(keys) if key in strong or bare_key(headers[index]) in strong]
+    else:
+        own = [index for index, key in enumerate(keys) if key == header_key(name)]
+        found = own or [index for index, key in enumerate(keys) if key in strong]
+    weak = WEAK_SYNONYMS.get(name, "").split()
+    return found or [index for index, key in enumerate(keys) if key in weak]

@@ -38,15 +38,18 @@ class Layout:
     notes: Sequence[str] = ()
 
 
+def has_plain_ratings(table: Table) -> bool:
+    """A survey may ask about the rater's own hair, so the local ratings alone decide nothing."""
+    return "human_likeness" in table or "affinity" in table
+
+
 def find_layout(table: Table, required: Sequence[str], images: ImageIndex | None) -> Layout:
     plain = [name for name in DIMENSIONS if name in table]
     layout = None
-    if not plain and "measure" in table:
-        layout = _by_measure(table, required)
-    elif not plain:
-        layout = _by_header(table, images)
+    if not has_plain_ratings(table):
+        layout = _by_measure(table, required) if "measure" in table else _by_header(table, images)
+    table.require(name for name in table.options.columns if name not in DIMENSIONS)
     if layout is None:
-        # An image column is asked for too, unless the ratings stand without one.
         table.require([*required, *table.options.columns])
         layout = Layout(list(_plain(table, plain)), {name: table.headers[name] for name in plain})
     if absent := [name for name in required if name not in layout.wordings]:
@@ -141,7 +144,7 @@ def _by_header(table: Table, images: ImageIndex | None) -> Layout | None:
             entries.append(Entry(row, column.name, rater, image, column.dimension, cell))
     used = {column.name for column in columns}
     unused = [name for name in table.columns if name not in used and name not in COLUMNS]
-    notes = [f"{table.name}: left out the columns that name no rating: {some(unused)}."] if unused else []
+    notes = [f"{table.name}: left out the columns that name no rating of an image: {some(unused)}."] if unused else []
     return Layout(entries, {column.dimension: column.wording for column in columns}, notes)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from uvestudy.errors import Refusal
 from uvestudy.files.folders import ImageFile, ImageIndex, image_files, image_key, image_stem
 from uvestudy.files.headers import DIMENSIONS
-from uvestudy.files.layouts import COLUMNS, Entry, find_layout
+from uvestudy.files.layouts import COLUMNS, Entry, find_layout, has_plain_ratings
 from uvestudy.files.options import NO_OPTIONS, TableOptions
 from uvestudy.files.outlines import rows_in_words, some
 from uvestudy.files.scales import Value, choose_scale, scale_problems
@@ -65,14 +65,11 @@ def read_means(path: Path | str, options: TableOptions = NO_OPTIONS) -> Ratings:
 
 
 def read_rated_images(
-    path: Path | str,
-    sources: Path | str | Sequence[Path | str],
-    options: TableOptions = NO_OPTIONS,
-    required: Sequence[str] = NEEDED,
+    path: Path | str, sources: Path | str | Sequence[Path | str], options: TableOptions = NO_OPTIONS
 ) -> RatedImages:
     """The ratings with their files, each of which is known to load. One refusal lists the problems of both."""
     files = _by_path(image_files(sources) if isinstance(sources, Path | str) else image_files(*sources))
-    reading = _Reading(_table(path, options), required, ImageIndex(files))
+    reading = _Reading(_table(path, options), NEEDED, ImageIndex(files))
     for rated in reading.images:
         try:
             files[rated.image].load()
@@ -125,7 +122,7 @@ class _Reading:
         self._problems: dict[tuple[int, str], None] = {}
         self._named: dict[str, _Image | None] = {}
         self._found: dict[str, _Image] = {}
-        if not for_statistics and any(name in table for name in DIMENSIONS):
+        if not for_statistics and has_plain_ratings(table):
             table.require(["image", *required])
         layout = find_layout(table, required, index)
         self._notes = [*table.notes, *layout.notes]

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 Recogniser = Callable[[Sequence[str]], int]
 
+_LONGEST_HEADER = 500
+
 
 @dataclass(frozen=True)
 class Table:
@@ -128,7 +130,8 @@ def read_columns(path: Path, wanted: Sequence[str], options: TableOptions) -> Ta
         raise Refusal(f"--column names {', '.join(unknown)}, which is not read here. {known}")
 
     def recognised(cells: Sequence[str]) -> int:
-        return sum(bool(_candidates(name, cells, options)) for name in wanted)
+        words = [cell for cell in set(cells) if len(cell) < _LONGEST_HEADER and not cell_text.looks_numeric(cell)]
+        return sum(bool(_candidates(name, words, options)) for name in wanted)
 
     grid, shape, notes = _choose_sheet(path.name, read_grids(path, recognised), recognised, options.sheet)
     if not shape.data:

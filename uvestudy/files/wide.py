@@ -16,6 +16,7 @@ _QUESTION_WORDS = {"affinity": ["doyoulike"], "human_likeness": ["howhuman"]}
 _RATER = re.compile(r"[^\W\d_]{0,11}[\W_]?\d+")
 _FILE_NAME = re.compile(rf"""[^\s"'“”(\[<=]+(?:{"|".join(map(re.escape, IMAGE_SUFFIXES))})(?![^\W_])""", re.IGNORECASE)
 _QUESTION_ID = re.compile(r"(\d+_)?(Q|QID|V)?\d+([_.#]\d+)*")
+_MATRIX_ROW = re.compile(r"_\d+$")
 _BOOKKEEPING = re.compile(r"_DO(_|$)|_TEXT$|First Click|Last Click|Page Submit|Click Count")
 _SEPARATORS = " \t\n_-–—.:|/#,;"
 
@@ -52,11 +53,15 @@ def image_columns(table: Table, images: ImageIndex | None) -> list[WideColumn]:
         if dimension is None or _BOOKKEEPING.search(header):
             continue
         rests = [match[2] if match else part.strip() for part, match in zip(parts, found, strict=True)]
-        if image := _image_in(rests, images):
+        image = _image_in(rests, images)
+        # A survey also asks such things as "Do you like robots?", which name no image and rate none.
+        if image is None and (images is None or found[0] or _file_names(rests)):
+            image = _likeliest_image(rests, header_names_dimension=bool(found[0]))
+        if image:
             columns.append(WideColumn(name, *dimension[:2], image))
         else:
             unplaced.append(header)
-    if unplaced:
+    if unplaced and not columns:
         raise Refusal(
             f"{table.name}: the columns {some(unplaced)} hold ratings but name no image. Put the image's name in each "
             "header, as in face01_affinity, or in the question below it."
@@ -95,14 +100,26 @@ def _dimension_in(text: str, patterns: dict[str, re.Pattern[str]]) -> tuple[str,
     return name, match[1], re.sub(r"^[(\[](.*)[)\]]$|\s*[(\[] [)\]]$|\s*[(\[]\s*[)\]]", r"\1", rest)
 
 
+def _file_names(texts: list[str]) -> list[str]:
+    return [match[0] for text in texts for match in _FILE_NAME.finditer(text[:1000])]
+
+
 def _image_in(texts: list[str], images: ImageIndex | None) -> str | None:
-    """Which of these pieces of a header and its question is the image: one that exists, or else the likeliest."""
-    file_names = [match[0] for text in texts for match in _FILE_NAME.finditer(text[:1000])]
+    """The image that one of these pieces of a header and its question names, trying the surest signs first."""
     whole_names = [text for text in texts if text.lower().endswith(IMAGE_SUFFIXES)]
     pieces = [text for text in texts if text and not _QUESTION_ID.fullmatch(text)]
-    if images:
-        words = [word.strip(_SEPARATORS + "?!()[]“”\"'") for text in pieces for word in text.split()]
-        for text in [*whole_names, *file_names, *pieces, re.sub(r"_\d+$", "", texts[0]), texts[0], *words]:
-            with suppress(Refusal):
-                return images.find(text)
-    return next(iter([*file_names, *(text for text in pieces if text.count(" ") < 3 and "?" not in text)]), None)
+    words = [word.strip(_SEPARATORS + "?!()[]“”\"'") for text in pieces for word in text.split()]
+    for text in [*whole_names, *_file_names(texts), *pieces, texts[0], _MATRIX_ROW.sub("", texts[0]), *words]:
+        with suppress(Refusal):
+            return images.find(text) if images else None
+    return None
+
+
+def _likeliest_image(texts: list[str], header_names_dimension: bool) -> str | None:
+    """Without a file to match, the piece that looks most like a name."""
+    if header_names_dimension and texts[0]:
+        return next(iter(_file_names(texts)), texts[0])
+    pieces = [text for text in (_MATRIX_ROW.sub("", texts[0]), *texts[1:]) if text and not _QUESTION_ID.fullmatch(text)]
+    return next(
+        iter([*_file_names(texts), *(text for text in pieces if text.count(" ") < 3 and "?" not in text)]), None
+    )
