@@ -1,6 +1,8 @@
 import json
 import re
 import threading
+import time
+from contextlib import nullcontext
 
 import pytest
 
@@ -13,6 +15,7 @@ from uvestudy.errors import Refusal
 from uvestudy.pcot.assessment import PARTS, Assessment, Part
 from uvestudy.rationales.anchors import strayed_scores
 from uvestudy.rationales.drafting import Models, draft_rationales, load_models
+from uvestudy.rationales.job import DraftingJob
 from uvestudy.rationales.rule import state_of
 from uvestudy.rationales.summary import summarise
 from uvestudy.study.stimuli import NewStimulus, add_stimuli, open_image
@@ -168,3 +171,31 @@ def test_the_command_shows_progress_apart_from_its_json_and_fails_if_an_image_do
     out, err = capsys.readouterr()
     assert json.loads(out)["spent"]["calls"] == 13
     assert re.search(r"1/1.*13 calls, [\d,]+ tokens", err)
+
+
+def test_a_background_run_is_alone_can_be_stopped_and_reports_a_refusal(store):
+    add_rated(store, 3)
+    arrived, release = threading.Event(), threading.Event()
+
+    def held(asked):
+        arrived.set()
+        release.wait(60)
+        return obedient(asked)
+
+    def ended():
+        while job.running:
+            time.sleep(0.02)
+        return str(job.report)
+
+    with MockServer(held) as server:
+        job = DraftingJob(store, lambda spec: nullcontext(getattr(models_on(server), spec)))
+        job.start(["first", "second", "fuser"], False, None)
+        arrived.wait(60)
+        with pytest.raises(Refusal, match="already under way"):
+            job.start(["first", "second", "fuser"], False, None)
+        job.stop()
+        release.set()
+        assert "Drafted 0 of 3 images" in ended()
+        assert "Stopped early" in ended()
+        job.start(["first", "second", "fuser"], False, -1)
+        assert "The limit is -1" in ended()

@@ -68,6 +68,8 @@ def test_drafts_go_through_five_votes_and_a_revision_to_a_file_that_finetune_tra
     expect(desk.get_by_text("1 of 5 approved")).to_be_visible()
     expect(desk.get_by_text(MARKUP)).to_have_count(5)
     desk.get_by_label("Hair", exact=True).fill("The fuser model saw no hair and waxy skin here.")
+    desk.get_by_label("Affinity", exact=True).focus()
+    expect(desk.locator(".review img")).to_be_in_viewport(ratio=1)
     desk.reload()
     expect(desk.get_by_label("Hair", exact=True)).to_have_value("The fuser model saw no hair and waxy skin here.")
     desk.get_by_role("button", name="Save for a new vote").click()

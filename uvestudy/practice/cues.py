@@ -75,7 +75,7 @@ def _faces(store: Store, study: Study) -> Mapping[int, str]:
 
 def _scripted_codes() -> dict[str, Code]:
     """By each text as the pool holds it."""
-    codes = {}
+    codes: dict[str, Code] = {}
     for face in _SCRIPT.values():
         codes |= {piece: Code(*code) for cue, code in face["participants"].items() for piece in cut_human(cue)}
         codes |= {piece: Code(*code) for cue, code in face["model"].items() for piece in cut_model(cue, MODEL)}

@@ -42,6 +42,10 @@ FINISHES = {
 }
 
 
+def vector(*values: float) -> Field:
+    return np.array(values, dtype=np.float32)
+
+
 def linear(colour: str) -> Field:
     """A CSS colour as linear light."""
     return (np.array(ImageColor.getrgb(colour), dtype=np.float32) / 255) ** 2.2
@@ -97,7 +101,7 @@ class Canvas:
         self.depth = np.where(mask > 0.5, depth, self.depth)
         self.colour = mix(self.colour, colour, mask / np.maximum(self.cover + mask - self.cover * mask, 1e-4))
         self.cover = self.cover + mask - self.cover * mask
-        self.finish = mix(self.finish, np.float32([finish.gloss, finish.metal, finish.soft, finish.glow]), mask)
+        self.finish = mix(self.finish, vector(finish.gloss, finish.metal, finish.soft, finish.glow), mask)
 
     def paint(self, mask: Field, colour: Field, dull: bool = False) -> None:
         """Colour what is there, without changing its shape."""

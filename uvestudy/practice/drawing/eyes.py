@@ -16,6 +16,7 @@ from uvestudy.practice.drawing.canvas import (
     linear,
     mix,
     ramp,
+    vector,
 )
 
 SPACING = 3.2
@@ -76,8 +77,8 @@ def open_eyes(canvas: Canvas, depth: Field, skin: Field, eyes: Eyes) -> None:
         upper, lower = eyes.lids(outward)
         gap = np.maximum(np.maximum(upper - y, y - lower), np.abs(outward) - 1)
         crease = bump(x * 0, y - eyes.lids(outward / 1.2)[0] + 0.3 * eyes.size, 1, 0.07)
-        canvas.paint(0.45 * crease * ramp(np.abs(outward), 1.3, 0.7), skin * np.float32([0.45, 0.3, 0.27]))
-        canvas.paint(0.7 * ramp(gap, 0.15, 0.02), skin * np.float32([0.75, 0.42, 0.4]))
+        canvas.paint(0.45 * crease * ramp(np.abs(outward), 1.3, 0.7), skin * vector(0.45, 0.3, 0.27))
+        canvas.paint(0.7 * ramp(gap, 0.15, 0.02), skin * vector(0.75, 0.42, 0.4))
         iris, gaze = 0.63 * eyes.size * eyes.iris_size, (x - side * eyes.squint, y + 0.08 * eyes.size)
         colour = mix(_eye_colour(canvas, *gaze, iris, eyes), linear("#c47a72"), ramp(outward, -0.74, -0.9))
         colour = colour * (0.3 + 0.7 * ramp(y - upper, 0, 0.42 * eyes.size))[..., None]
@@ -85,7 +86,7 @@ def open_eyes(canvas: Canvas, depth: Field, skin: Field, eyes: Eyes) -> None:
         opening = canvas.inside(gap)
         canvas.lay(opening, canvas.blur(depth, 0.3) - 0.06, colour, Finish(gloss=0.03))
         glint = ramp(np.hypot(gaze[0] + 0.3 * iris, gaze[1] + 0.28 * iris) / iris, 0.2, 0.1)
-        canvas.paint(eyes.sparkle * glint * opening, np.float32([3, 3, 3]))
+        canvas.paint(eyes.sparkle * glint * opening, vector(3, 3, 3))
         _lashes(canvas, eyes, side)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.interpolate import CubicSpline
 
-from uvestudy.practice.drawing.canvas import FINISHES, Canvas, Field, Finish, bump, dome, linear, mix, ramp
+from uvestudy.practice.drawing.canvas import FINISHES, Canvas, Field, Finish, bump, dome, linear, mix, ramp, vector
 from uvestudy.practice.drawing.eyes import Eyes, open_eyes, shape_lids
 
 
@@ -46,7 +46,7 @@ def head(
     depth = depth + _nose(x / nose**0.6, y) * nose
     tone = _complexion(canvas, x, y, skin, life, gaunt, stubble)
     nostrils = bump(np.abs(x) / nose**0.6 - 0.78, y - 4.42 + 0.16 * (np.abs(x) - 0.78), 0.36, 0.15)
-    tone = mix(tone, skin * np.float32([0.1, 0.04, 0.035]), ramp(nostrils, 0.1, 0.8))
+    tone = mix(tone, skin * vector(0.1, 0.04, 0.035), ramp(nostrils, 0.1, 0.8))
     pores = life * (0.0022 * canvas.noise(0.07) + 0.005 * canvas.noise(0.35))
     canvas.lay(canvas.inside((radius - 1) * 8), depth + pores, tone, FINISHES[finish])
     _mouth(canvas, x, y - 6.6, depth + pores, tone, lips, finish)
@@ -98,12 +98,12 @@ def _nose(x: Field, y: Field) -> Field:
 def _complexion(canvas: Canvas, x: Field, y: Field, skin: Field, life: float, gaunt: float, stubble: float) -> Field:
     side = np.abs(x)
     flush = 0.55 * bump(side - 4.2, y - 3.3, 2, 1.8) + 0.5 * bump(x, y - 3.6, 1.3, 1.1) + 0.2 * bump(x, y - 9.5, 2, 1)
-    tone = mix(skin, skin * np.float32([1.02, 0.62, 0.62]), life * (flush + 0.035 * canvas.noise(0.9)))
+    tone = mix(skin, skin * vector(1.02, 0.62, 0.62), life * (flush + 0.035 * canvas.noise(0.9)))
     sockets = bump(side - 2.9, y - 0.2, 2, 1.35)
-    tone = mix(tone, skin * np.float32([0.42, 0.32, 0.36]), np.clip((0.4 * life + gaunt) * sockets, 0, 1))
+    tone = mix(tone, skin * vector(0.42, 0.32, 0.36), np.clip((0.4 * life + gaunt) * sockets, 0, 1))
     beard = ramp(y - 7.2 + 0.09 * x**2, -1, 1) + bump(x / 2.6, (y - 5.5) / 0.55, 1, 1)
     grain = np.clip(0.7 + 0.4 * canvas.noise(0.06), 0, 1)
-    tone = mix(tone, skin * np.float32([0.12, 0.15, 0.2]), stubble * np.clip(beard, 0, 1) * grain)
+    tone = mix(tone, skin * vector(0.12, 0.15, 0.2), stubble * np.clip(beard, 0, 1) * grain)
     return tone * (1 + life * (0.025 * canvas.noise(0.1) + 0.015 * canvas.noise(0.4)))[..., None]
 
 
@@ -142,4 +142,4 @@ def _ears(canvas: Canvas, skin: Field, finish: str) -> None:
     x = np.abs(canvas.x) - 7.3 + 0.2 * y
     radius = np.hypot(x / 1.15, y / 2.7)
     depth = 0.4 * bump(radius - 0.84, x * 0, 0.2, 1) - 0.5 * bump(x, y - 0.3, 0.5, 1) - 0.3 * x
-    canvas.lay(canvas.inside(radius - 1), depth + 0.8, skin * np.float32([0.95, 0.78, 0.76]), FINISHES[finish])
+    canvas.lay(canvas.inside(radius - 1), depth + 0.8, skin * vector(0.95, 0.78, 0.76), FINISHES[finish])

@@ -3,11 +3,11 @@
 import numpy as np
 from PIL import Image
 
-from uvestudy.practice.drawing.canvas import Canvas, Field, bump, mix, ramp
+from uvestudy.practice.drawing.canvas import Canvas, Field, bump, mix, ramp, vector
 
-KEY = np.float32([-0.42, -0.48, 0.77])
-FILL = np.float32([0.62, 0.12, 0.77])
-RIM = np.float32([0.93, -0.33, -0.16])
+KEY = vector(-0.42, -0.48, 0.77)
+FILL = vector(0.62, 0.12, 0.77)
+RIM = vector(0.93, -0.33, -0.16)
 
 
 def photograph(canvas: Canvas) -> Image.Image:
@@ -31,9 +31,9 @@ def _diffuse(canvas: Canvas, lit: Field, openness: Field, soft: Field) -> Field:
         return np.clip(canvas.normal @ light, 0, None)
 
     light = (
-        (facing(KEY) * lit)[..., None] * np.float32([0.98, 0.93, 0.86])
-        + (facing(FILL) * openness)[..., None] * np.float32([0.17, 0.18, 0.21])
-        + (facing(RIM) * openness)[..., None] * np.float32([0.5, 0.55, 0.62])
+        (facing(KEY) * lit)[..., None] * vector(0.98, 0.93, 0.86)
+        + (facing(FILL) * openness)[..., None] * vector(0.17, 0.18, 0.21)
+        + (facing(RIM) * openness)[..., None] * vector(0.5, 0.55, 0.62)
         + openness[..., None] * (0.11 + 0.08 * canvas.wall)
     )
     # Red travels furthest under skin, which warms the edges of shadows.

@@ -6,7 +6,7 @@ import { comparison, portrait, verdicts } from "./card.js";
 import { Revision } from "./revision.js";
 
 const API = "/api/review";
-const REFRESH_MS = 15000;
+const REFRESH_MS = 30000;
 const QUEUES = {
   vote: ["To vote", "Nothing waits for your vote."],
   revise: ["To revise", "Nothing needs revising."],
