@@ -2,7 +2,7 @@
 
     python -m benchmarks.decoding [--model SPEC] [--images DIR]
 
-Both get the same weights, dtype, pictures and prompt, and the loop writes as many tokens for each face as the guided
+Both get the same weights, dtype, kernels, pictures and prompt, and the loop writes as many tokens for each face as the guided
 answer holds. Both times include preparing the pictures.
 """
 
@@ -14,9 +14,18 @@ from typing import Any
 
 import torch
 from PIL.Image import Image
+from torch.nn.attention import sdpa_kernel
 
 from uvestudy.engines import guide
-from uvestudy.engines.backbones import chat_prompt, choose_device, choose_dtype, encode, load_backbone, load_processor
+from uvestudy.engines.backbones import (
+    ATTENTION_BACKENDS,
+    chat_prompt,
+    choose_device,
+    choose_dtype,
+    encode,
+    load_backbone,
+    load_processor,
+)
 from uvestudy.engines.download import fetch
 from uvestudy.engines.vlm import VlmEngine
 from uvestudy.errors import Refusal
@@ -42,6 +51,7 @@ def main() -> None:
     started = time.perf_counter()
     attempts = list(engine.attempts(faces))
     guided = time.perf_counter() - started
+    print(f"guided batch {guided:.1f} s; now the plain loop", flush=True)
     lengths = [len(processor.tokenizer.encode(each.answers[0], add_special_tokens=False)) for each in attempts]
     started = time.perf_counter()
     for face, length in zip(faces, lengths, strict=True):
@@ -58,6 +68,7 @@ def main() -> None:
     print(f"plain loop {plain:.1f} s, guided batch {guided:.1f} s: {plain / guided:.2f}× the throughput")
 
 
+@sdpa_kernel(ATTENTION_BACKENDS)
 def _plain(model: Any, processor: Any, chat: str, face: Image, tokens: int) -> None:
     inputs = encode(processor, [chat], [[face]]).to(device=model.device, dtype=model.dtype)
     model.generate(**inputs, do_sample=False, min_new_tokens=tokens, max_new_tokens=tokens).tolist()

@@ -6,12 +6,15 @@ from typing import Any
 
 import torch
 from PIL.Image import Image
+from torch.nn.attention import SDPBackend
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from uvestudy.pcot.adapter import ADAPTER_FILE
 
 # The paper's range for Qwen3-VL, whose own default spends thousands of tokens on a large picture.
 _FEWEST_PIXELS, _MOST_PIXELS = 3_136, 200_704
+# Not cuDNN's, which builds a plan for each new length, and in decoding every step has one.
+ATTENTION_BACKENDS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 def choose_device() -> str:
@@ -52,8 +55,8 @@ def _limit_pictures(images: Any) -> None:
 
 
 def load_backbone(source: str | Path, dtype: torch.dtype) -> Any:
-    """The model, on the CPU. Code that comes with a model is never run."""
-    return AutoModelForImageTextToText.from_pretrained(source, dtype=dtype, trust_remote_code=False)
+    """The model, on the CPU. Code that comes with a model, or from the Hub's kernels, is never run."""
+    return AutoModelForImageTextToText.from_pretrained(source, dtype=dtype, trust_remote_code=False, use_kernels=False)
 
 
 def chat_prompt(processor: Any, prompt: str, n_images: int = 1) -> str:

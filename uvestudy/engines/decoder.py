@@ -6,8 +6,9 @@ from threading import Event
 from typing import Any
 
 import torch
+from torch.nn.attention import sdpa_kernel
 
-from uvestudy.engines.backbones import answer_lead, chat_prompt, encode
+from uvestudy.engines.backbones import ATTENTION_BACKENDS, answer_lead, chat_prompt, encode
 from uvestudy.engines.base import MAX_NEW_TOKENS, Completion, Question
 from uvestudy.engines.cache import roomy_cache
 from uvestudy.engines.guide import Guide, Vocabulary
@@ -47,6 +48,7 @@ class Decoder:
         yield so_far()
 
     @torch.inference_mode()
+    @sdpa_kernel(ATTENTION_BACKENDS)
     def _generate(self, inputs: Any, guide: Guide | None, progress: "_Progress") -> None:
         model = self._model
         try:

@@ -37,8 +37,6 @@ class Ready:
 
 
 def main() -> None:
-    if hasattr(os, "nice"):
-        os.nice(19)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server, which then closes standard input.
     reports = os.fdopen(os.dup(1), "wb", buffering=0)
     os.dup2(2, 1)
@@ -56,6 +54,7 @@ def _run(spec: str | None, listener: Listener, report: Callable[[Any], Any]) -> 
     except Exception as error:
         report(as_refusal(error))
         return
+    _give_way()
     generative = engine if isinstance(engine, GenerativeEngine) else None
     batch_size, query = (generative.batch_size, generative.query) if generative else (4, None)
     report(Ready(listener.address, engine.name, engine.standing, engine.training_hashes, batch_size, query))
@@ -63,6 +62,14 @@ def _run(spec: str | None, listener: Listener, report: Callable[[Any], Any]) -> 
     while True:
         with suppress(OSError, EOFError, AuthenticationError):
             Thread(target=_answer, args=(engine, listener.accept(), turn), daemon=True).start()
+
+
+def _give_way() -> None:
+    """Take the lowest priority, but only once loaded: on a busy machine, loading at it would take many minutes."""
+    if hasattr(os, "setpriority"):
+        # On Linux each thread has its own: the process's is the first thread's, and new threads inherit this one's.
+        for who in (os.getpid(), 0):
+            os.setpriority(os.PRIO_PROCESS, who, 19)
 
 
 def _answer(engine: Engine, connection: Connection, turn: AbstractContextManager[Any]) -> None:
