@@ -46,6 +46,7 @@ def test_spellings_of_a_label_or_an_image_change_no_score(stats):
         ("predictions", PREDICTIONS, ["--reference", "x"], "No model is called 'x'"),
         ("agreement", "id,only\n1,a\n2,b\n", [], "two coders or more"),
         ("agreement", "face,A,B\n" + "".join(f"f{n},x,y\n" for n in range(9)), [], "--ignore “face”"),
+        ("agreement", "A,B,remark\nx,x,ok\ny,x,ok\n", [], "--ignore “remark”"),
         ("valley", "human_likeness,affinity\n1,2\n3,4\n", [], "at least 5 images"),
         ("guesses", "coder,text,guess,truth\nA,t,robot,human\n", [], "row 2: guess and truth"),
     ],
@@ -62,7 +63,7 @@ def test_cues_prints_tables_with_too_few_images_or_people_for_intervals(stats):
 
 
 def test_agreement_passes_over_ids_and_reads_1_0_as_1(stats):
-    table = "item,A,B\n1,1,1.0\n2,2,2.0\n3,2,\n"
+    table = "item,A,B\n1,1,1.0\n2,２,2e0\n3,2,\n"
     assert stats("agreement", table, "--json") == {"fleiss_kappa": 1, "krippendorff_alpha": 1}
 
 

@@ -1,10 +1,13 @@
 """The tables that the `stats` commands take, read from users' files and checked row by row."""
 
 import contextlib
-import re
 import sys
+import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
+from itertools import chain
 from pathlib import Path
 
 import pandas as pd
@@ -18,6 +21,7 @@ from uvestudy.files.ratings import read_means
 from uvestudy.files.tables import Table, read_table
 from uvestudy.stats.cues import FIELDS, HUMAN
 
+_FEWEST_TO_JUDGE = 8
 _UNIT_HEADERS = {"id", "item", "unit", "text", "image", "subject", "case", "row", "stimulus", "target", "note", "notes"}
 
 
@@ -77,7 +81,7 @@ def read_coders(
     numbers: bool = False,
     ignore: Sequence[str] = (),
 ) -> Input:
-    """A column for each coder: labels, sets of labels separated by `sets`, or numbers."""
+    """A column for each coder: numbers, or sets of labels, which have one label each unless `sets` separates them."""
     table = read_table(path, options=options)
     table.require(ignore)
     beside = [name for name in table.columns if name in ignore or _names_units(name)]
@@ -89,15 +93,15 @@ def read_coders(
     notes = [*table.notes, *[f"{table.name}: not taken for a coder: {some(beside)}."] * bool(beside)]
     if numbers:
         return Input(table.frame(numbers=coders), notes)
-    frame = table.frame(labels=coders)
+
+    @cache
+    def labels_in(cell: str) -> frozenset[str | int]:
+        parts = [cell] if sets is None else cell.split(sets.strip() or sets)
+        return frozenset(_label(table, part) for part in parts if part.strip())
+
+    frame = table.frame(labels=coders).map(labels_in, na_action="ignore")
     _refuse(table, _strangers(table, frame))
-
-    def value(cell: str) -> object:
-        if sets is None:
-            return _label(cell)
-        return frozenset(_label(part) for part in cell.split(sets.strip() or sets) if part.strip())
-
-    return Input(frame.map(value, na_action="ignore"), notes)
+    return Input(frame, [*notes, *_stray_words(table, frame)])
 
 
 def read_rated(path: Path | str, options: TableOptions = NO_OPTIONS, sd: str | None = None) -> Input:
@@ -105,7 +109,7 @@ def read_rated(path: Path | str, options: TableOptions = NO_OPTIONS, sd: str | N
     ratings = read_means(path, options)
     frame = pd.DataFrame([rated.means for rated in ratings.images], [rated.row for rated in ratings.images], DIMENSIONS)
     if sd:
-        table = read_table(path, ["sd"], options=replace(options, columns={"sd": sd}))
+        table = read_table(path, optional=["sd"], options=replace(options, columns={"sd": sd}))
         if len(table.rows) != len(frame):
             raise Refusal(f"{table.name} has several rows for an image. Weights need a table of means, a row for each.")
         spread = table.frame(numbers=["sd"]).sd[frame.affinity.dropna().index]
@@ -174,9 +178,12 @@ def _folded(label: str) -> str:
     return " ".join(label.split()).casefold()
 
 
-def _label(text: str) -> str:
-    """A column with gaps is often saved as 1.0 where its neighbour has 1."""
-    return re.sub(r"^(-?\d+)[.,]00?$", r"\1", _folded(text))
+def _label(table: Table, text: str) -> str | int:
+    """A whole number is one label however it is written: a column with gaps is often saved as 1.0 for 1."""
+    with contextlib.suppress(ValueError):
+        if (number := table.number(unicodedata.normalize("NFKC", text))) is not None and number.is_integer():
+            return int(number)
+    return _folded(text)
 
 
 def _names_units(header: str) -> bool:
@@ -185,9 +192,23 @@ def _names_units(header: str) -> bool:
 
 
 def _strangers(table: Table, frame: pd.DataFrame) -> list[str]:
-    """A column with another value in every row, where the others repeat theirs, names the units."""
-    distinct = frame.nunique()
-    if len(frame) < 8 or frame.shape[1] < 3 or distinct.nlargest(2).min() > len(frame) / 2:
+    """Columns that hold names or notes: they never repeat where the others do, or share no label with any other."""
+    if frame.shape[1] < 3:
         return []
-    cure = "so it looks like names, not codes. Leave it out with --ignore"
-    return [f"{table.name}: “{name}” never repeats, {cure} “{name}”." for name in frame if distinct[name] == len(frame)]
+    distinct = frame.nunique()
+    others_repeat = len(frame) >= _FEWEST_TO_JUDGE and distinct.nlargest(2).min() <= len(frame) / 2
+    labels = {name: frozenset().union(*frame[name].dropna()) for name in frame}
+    shared = {label for label, columns in Counter(chain(*labels.values())).items() if columns > 1}
+    odd = [name for name in frame if others_repeat and distinct[name] == len(frame)]
+    odd += [name for name, own in labels.items() if own and shared and not own & shared and name not in odd]
+    return [f"{table.name}: “{name}” is unlike the coders' columns. Leave it out: --ignore “{name}”." for name in odd]
+
+
+def _stray_words(table: Table, frame: pd.DataFrame) -> list[str]:
+    labels = [label for name in frame for cell in frame[name].dropna() for label in cell]
+    words = [label for label in labels if isinstance(label, str)]
+    if not words or len(words) > len(labels) / 5:
+        return []
+    return [
+        f"{table.name}: most codes are whole numbers, but these were read as codes too: {some(sorted(set(words)))}."
+    ]
