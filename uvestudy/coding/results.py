@@ -1,4 +1,7 @@
-"""The coding as tidy tables, for scores, reports and exports. A row of empty fields is a text with no cue."""
+"""The coding as tidy tables, for scores, reports and exports. A row of empty fields is a text with no cue.
+
+Tables that are made from one `ledger` describe the same moment, even while coders work.
+"""
 
 from collections.abc import Callable, Iterable
 from dataclasses import asdict
@@ -23,12 +26,12 @@ FIELDS = list(Quadruple._fields)
 _NO_CUE = Quadruple("", "", "", "")
 
 
-def first_codes(store: Store, study: Study) -> pd.DataFrame:
+def first_codes(store: Store, study: Study, *, ledger: Ledger | None = None) -> pd.DataFrame:
     """Each coder's frozen codes, in the codebook of their freeze, so that later edits do not move the agreement.
 
     A coder who found a text unclear abstained: their row has that `verdict`, and is missing rather than "no cue".
     """
-    ledger = read_ledger(store, study)
+    ledger = ledger or read_ledger(store, study)
     frozen = {text: text.frozen_version for text in ledger.all_texts.values() if text.frozen_version}
     codebooks = {version: current_codebook(store, study, version) for version in set(frozen.values())}
     lines = []
@@ -41,9 +44,10 @@ def first_codes(store: Store, study: Study) -> pd.DataFrame:
     return pd.DataFrame(lines, columns=["text_id", "text", "coder", "verdict", *FIELDS, "note"])
 
 
-def consensus_cues(store: Store, study: Study) -> pd.DataFrame:
+def consensus_cues(store: Store, study: Study, *, ledger: Ledger | None = None) -> pd.DataFrame:
     """The table that `stats cues` scores. After an early unblinding it lacks the cases that are still open."""
-    ledger = _unblind_ledger(store, study)
+    ledger = ledger or read_ledger(store, study)
+    _require_unblind(ledger)
 
     def codes_of(text: PoolText, stimulus_id: int) -> frozenset[Code] | None:
         consensus = ledger.consensus(text, stimulus_id)
@@ -52,16 +56,16 @@ def consensus_cues(store: Store, study: Study) -> pd.DataFrame:
     return _cues(store, ledger, codes_of)
 
 
-def automatic_cues(store: Store, study: Study) -> pd.DataFrame:
+def automatic_cues(store: Store, study: Study, *, ledger: Ledger | None = None) -> pd.DataFrame:
     """As `consensus_cues`, but model-coded, and to be labelled so. It is empty until the automatic coder has run."""
-    ledger = read_ledger(store, study)
+    ledger = ledger or read_ledger(store, study)
     automatic = _automatic(store, ledger)
     return _cues(store, ledger, lambda text, _: automatic.get(text.id))
 
 
-def settlements(store: Store, study: Study) -> pd.DataFrame:
+def settlements(store: Store, study: Study, *, ledger: Ledger | None = None) -> pd.DataFrame:
     """How each frozen case came by its consensus: `how` is "unanimous", "one coder", "settled" or "open"."""
-    ledger = read_ledger(store, study)
+    ledger = ledger or read_ledger(store, study)
     lines = []
     for text, stimulus in ledger.cases:
         if text.frozen_version is None:
@@ -77,23 +81,21 @@ def settlements(store: Store, study: Study) -> pd.DataFrame:
     return pd.DataFrame(lines, columns=["text_id", "text", "image", "how", "settled_by", "reason"])
 
 
-def guesses(store: Store, study: Study) -> pd.DataFrame:
+def guesses(store: Store, study: Study, *, ledger: Ledger | None = None) -> pd.DataFrame:
     """Each guess beside the truth. The truth is a source, so there are no rows while the coding is blind."""
-    ledger = read_ledger(store, study)
+    ledger = ledger or read_ledger(store, study)
     with store.read() as db:
         scored = [] if ledger.blind else scored_guesses(db, ledger)
     return pd.DataFrame(map(asdict, scored), columns=["coder", "text_id", "guess", "truth"])
 
 
-def _unblind_ledger(store: Store, study: Study) -> Ledger:
-    ledger = read_ledger(store, study)
+def _require_unblind(ledger: Ledger) -> None:
     if ledger.blind:
         raise Refusal(
-            f"Results by source are hidden until the coding of {study.name} is reconciled; it is at the stage "
+            f"Results by source are hidden until the coding of {ledger.study.name} is reconciled; it is at the stage "
             f"“{ledger.stage}”. Finish it, or unblind on the Coding tab or with `uvestudy coding unblind`, which the "
             "report will record."
         )
-    return ledger
 
 
 def _automatic(store: Store, ledger: Ledger) -> dict[int, frozenset[Code]]:

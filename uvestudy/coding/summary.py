@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from uvestudy.coding.blindness import GuessAccuracy, guess_accuracy, late_models, reviewer_coders, scored_guesses
-from uvestudy.coding.ledger import DONE, FIRST_PASS, NOT_OPEN, RECONCILIATION, read_ledger
+from uvestudy.coding.ledger import DONE, FIRST_PASS, NOT_OPEN, RECONCILIATION, Ledger, read_ledger
 from uvestudy.coding.stages import FROZEN, Progress, progress_of
 from uvestudy.store import coding as rows
 from uvestudy.store import events, models
@@ -89,8 +89,8 @@ class Summary:
         return flags
 
 
-def coding_summary(store: Store, study: Study) -> Summary:
-    ledger = read_ledger(store, study)
+def coding_summary(store: Store, study: Study, *, ledger: Ledger | None = None) -> Summary:
+    ledger = ledger or read_ledger(store, study)
     held = [consensus for text, stimulus in ledger.cases if (consensus := ledger.consensus(text, stimulus.id))]
     settled = sum(consensus.settlement is not None for consensus in held)
     dropped = {d.coder_id for d in ledger.decisions if d.stimulus_id is None} - set(ledger.coder_ids)

@@ -12,6 +12,7 @@ from fastapi import APIRouter, Response
 from uvestudy.codebook import edits
 from uvestudy.codebook.edits import Wording
 from uvestudy.codebook.entries import Codebook
+from uvestudy.codebook.revision import Row
 from uvestudy.codebook.table import read_rows, write_codebook
 from uvestudy.coding import versions
 from uvestudy.errors import Refusal
@@ -25,11 +26,11 @@ _TOP = "(none: a new entity)"
 
 
 def tab(site: Site, frame: Frame) -> None:
-    def draw(name: str | None) -> tuple[str, str, str]:
+    def draw(name: str | None) -> list[Any]:
         try:
             study = chosen_study(site.store, name)
         except Refusal as refusal:
-            return notice(str(refusal), "note"), "", ""
+            return [notice(str(refusal), "note"), "", "", *editor.choices(Codebook())]
         codebook = versions.current_codebook(site.store, study)
         entries = [(codebook.title(e.id), e.definition, e.example, ", ".join(e.synonyms)) for e in codebook.entries]
         past = [
@@ -37,21 +38,23 @@ def tab(site: Site, frame: Frame) -> None:
             for version in reversed(versions.codebook_history(site.store, study))
             for change in version.changes
         ]
-        return (
+        return [
             render("codebook.html", codebook=codebook, study=study.name, query=urlencode({"study": study.name})),
             table(["Entry", "Definition", "Example", "Synonyms"], entries),
             table(["Version", "By", "Change"], past or [(1, "", "The default codebook")]),
-        )
+            *editor.choices(codebook),
+        ]
 
     heading = gr.HTML(padding=False)
     _proposals(site, frame)
     with gr.Accordion("Change an entry", open=False):
-        _Editor(site, frame).lay_out()
+        editor = _Editor(site, frame)
+        lists = editor.lay_out()
     with gr.Accordion("Replace it with a table", open=False):
         _upload(site, frame)
     with gr.Accordion("History", open=False):
         history = gr.HTML(padding=False)
-    frame.on_show(draw, [heading, gr.HTML(padding=False), history])
+    frame.on_show(draw, [heading, gr.HTML(padding=False), history, *lists])
 
 
 def routes(site: Site) -> APIRouter:
@@ -76,10 +79,11 @@ class _Editor:
         self.site, self.frame = site, frame
         self.lists: list[gr.Dropdown] = []
 
-    def lay_out(self) -> None:
+    def lay_out(self) -> list[gr.Dropdown]:
+        """Gives the lists that `choices` fills."""
         with gr.Tab("Reword"):
             entry, fields = self._entries("Entry", "A new label carries over to all codes"), _wording_fields()
-            entry.input(toasts_refusals(self._wording), [self.frame.study, entry], fields, show_progress="hidden")
+            entry.change(toasts_refusals(self._wording), [self.frame.study, entry], fields, show_progress="hidden")
             self._button("Save", [entry, *fields], lambda b, e, *w: edits.reword(b, _id(b, e), Wording(*w)))
         with gr.Tab("Add"):
             under = _list("Under", "An entity takes attributes, and an attribute takes deviations")
@@ -96,14 +100,14 @@ class _Editor:
         with gr.Tab("Remove"):
             entry = self._entries("Remove this entry", "With everything under it")
             self._button("Remove", [entry], lambda b, entry: edits.remove(b, _id(b, entry)), _reopen_box())
-        self.frame.on_show(self._choices, [under, *self.lists])
+        return [under, *self.lists]
 
     def _entries(self, label: str, info: str) -> gr.Dropdown:
         self.lists.append(_list(label, info))
         return self.lists[-1]
 
     def _button(
-        self, label: str, inputs: list[Any], edit: Callable[..., Any], reopen: gr.Checkbox | None = None
+        self, label: str, inputs: list[Any], edit: Callable[..., list[Row]], reopen: gr.Checkbox | None = None
     ) -> None:
         def run(request: gr.Request, name: str | None, may_reopen: bool, *values: str | None) -> str:
             store, actor = self.site.store, member_of(request).name
@@ -113,10 +117,7 @@ class _Editor:
         button, status = gr.Button(label, variant="primary"), gr.HTML(elem_classes="status")
         self.frame.act(button.click, run, [self.frame.study, reopen or gr.State(False), *inputs], status)
 
-    def _choices(self, name: str | None) -> list[Any]:
-        codebook = (
-            versions.current_codebook(self.site.store, chosen_study(self.site.store, name)) if name else Codebook()
-        )
+    def choices(self, codebook: Codebook) -> list[Any]:
         titles = [codebook.title(entry.id) for entry in codebook.entries]
         parents = [codebook.title(entry.id) for entry in codebook.entries if entry.id not in codebook.deviations]
         return [gr.update(choices=choices, value=None) for choices in ([_TOP, *parents], *[titles] * len(self.lists))]
@@ -151,7 +152,7 @@ def _id(codebook: Codebook, title: str) -> str:
     raise Refusal(f"The codebook has no entry “{title}”. Choose one from the list." if title else "Choose an entry.")
 
 
-def _add(codebook: Codebook, under: str, *words: str) -> Any:
+def _add(codebook: Codebook, under: str, *words: str) -> list[Row]:
     return edits.add(codebook, () if under == _TOP else codebook.paths[_id(codebook, under)], Wording(*words))
 
 
