@@ -55,6 +55,10 @@ def test_the_practice_study_has_work_for_each_role_and_leaves_no_trace_on_real_d
     assert (list_stimuli(store), summarise(store).drafted) == (before[0], 1)
     assert set(consensus_cues(store, study)["source"]) == {"human", "Scripted model"}
 
+    assert coding_summary(store, study).flags == [
+        "The practice script unblinded the results before the coding was done."
+    ]
+
     coder, expert = (staff.find_member(store, f"Practice {role}", role) for role in ("coder", "expert"))
     texts = desk_of(store, study, coder)["texts"]
     assert 8 <= len(texts) <= 14

@@ -99,4 +99,4 @@ def test_drafts_go_through_five_votes_and_a_revision_to_a_file_that_finetune_tra
     finetune.main(["train/recipes/smolvlm-256m.toml", *tiny, "--data", str(data), "--output", str(tmp_path / "run")])
     assert (tmp_path / "run/adapter_model.safetensors").exists()
     counts = read_record(tmp_path / "run").lines
-    assert (counts.total, counts.reviewed, counts.model_scored) == (2, 2, 2)
+    assert (counts["total"], counts["reviewed"], counts["model_scored"]) == (2, 2, 2)

@@ -49,7 +49,7 @@ def code(store: Store, study: Study, visitor: Member) -> None:
 
     That leaves the visitor a short first pass, and with the blind lifted there are results to read at once.
     """
-    careful, hasty = (invite(store, f"Practice script {letter}", "coder", study.id)[0] for letter in "AB")
+    careful, hasty = (invite(store, f"Practice coder {letter} (scripted)", "coder", study.id)[0] for letter in "AB")
     open_coding(store, study, [careful, hasty, visitor], by=ACTOR)
     ledger, faces, right = read_ledger(store, study), _faces(store, study), _scripted_codes()
     slips = {text.text: _slip(right[text.text], ledger.codebook, text.text) for text in ledger.texts}

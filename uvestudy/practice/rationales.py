@@ -27,7 +27,7 @@ def add_rationales(store: Store, study: Study) -> None:
         rationales = rows.every(db, practice=True)
     set_rule(store, Rule(), practice=True)
     for place, letter in enumerate("ABCDE"):
-        expert, _ = invite(store, f"Practice script {letter}", "expert", study.id)
+        expert, _ = invite(store, f"Practice expert {letter} (scripted)", "expert", study.id)
         for rationale in rationales:
             if verdicts := _SCRIPT[Path(rationale.stimulus.name).stem].get("verdicts"):
                 unmet, comment = verdicts[place] or (None, "")
