@@ -56,7 +56,7 @@ def test_only_the_test_split_is_drawn_where_there_is_one(store):
 
 def test_own_cut_points_move_the_cells_and_must_rise(store):
     add_faces(store)
-    study = create_study(store, "own", Sampling("custom", cuts=((3.0, 4.0), (1.2, 4.9)), allow_short=True))
+    study = create_study(store, "own", Sampling("custom", 9, cuts=((3.0, 4.0), (1.2, 4.9)), allow_short=True))
     assert Counter(drawn(store, study).values()) == {"low/mid": 6, "high/mid": 3}
     with pytest.raises(Refusal, match="rising"):
         create_study(store, "bad", Sampling("custom", cuts=((4, 3), (2, 3))))

@@ -1,15 +1,13 @@
 """One process on one port: the demo, with every other page and route mounted in it."""
 
-import importlib
 import os
 import signal
 import threading
-import traceback
 from contextlib import ExitStack
 from typing import Any
 
 import gradio as gr
-from fastapi import APIRouter, FastAPI, Response
+from fastapi import FastAPI, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -21,7 +19,7 @@ from uvestudy.store.backups.keeper import Keeper
 from uvestudy.store.backups.restore import restore_if_needed
 from uvestudy.store.database import open_store
 from uvestudy.study import staff
-from uvestudy.web import limits, study
+from uvestudy.web import admin, code, demo, limits, review, study
 from uvestudy.web.access import Guard, sign_in_routes
 from uvestudy.web.api import json_app
 from uvestudy.web.public import public_routes
@@ -39,30 +37,6 @@ _QUIET: dict[str, Any] = {
 }
 # Set outright, because ZeroGPU's default of one refuses nearly everybody.
 _QUEUE_SIZE = 200
-
-
-class _Pending:
-    def page(self, site: Site) -> gr.Blocks:
-        with gr.Blocks() as blocks:
-            gr.Markdown("Not built yet")
-        return blocks
-
-    def routes(self, site: Site) -> APIRouter:
-        return APIRouter()
-
-
-def _load(name: str) -> Any:
-    try:
-        module = importlib.import_module(f"uvestudy.web.{name}")
-        return module if hasattr(module, "page") else _Pending()
-    except ModuleNotFoundError:
-        return _Pending()
-    except Exception:
-        traceback.print_exc(limit=-1)
-        return _Pending()
-
-
-admin, code, review, demo = map(_load, ("admin", "code", "review", "demo"))
 
 
 def mounted_app(site: Site) -> FastAPI:

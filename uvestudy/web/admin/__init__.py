@@ -1,7 +1,5 @@
 """The researcher's page. Each tab is a module with `tab(site, frame)`, and `routes(site)` if it serves files."""
 
-import importlib
-import traceback
 from functools import partial
 from typing import Any
 
@@ -9,36 +7,46 @@ import gradio as gr
 from fastapi import APIRouter
 
 from uvestudy.study.studies import list_studies
+from uvestudy.web.admin import (
+    codebook,
+    coding,
+    data,
+    describe,
+    design,
+    hosting,
+    instruments,
+    participants,
+    rationales,
+    recruit,
+    results,
+    sample,
+    staff,
+    start,
+)
 from uvestudy.web.admin.frame import Frame, fresh_mark
 from uvestudy.web.html import notice
 from uvestudy.web.site import Site
 
 STYLESHEETS = ("admin/admin.css", "results/downloads.css")
 
-_NAMES = {
-    "Start": "start",
-    "Data": "data",
-    "Sample": "sample",
-    "Design": "design",
-    "Recruit": "recruit",
-    "Participants": "participants",
-    "Describe": "describe",
-    "Codebook": "codebook",
-    "Coding": "coding",
-    "Results": "results",
-    "UVE-R": "rationales",
-    "Instruments": "instruments",
-    "Staff": "staff",
-    "Hosting": "hosting",
+_TABS = {
+    "Start": start,
+    "Data": data,
+    "Sample": sample,
+    "Design": design,
+    "Recruit": recruit,
+    "Participants": participants,
+    "Describe": describe,
+    "Codebook": codebook,
+    "Coding": coding,
+    "Results": results,
+    "UVE-R": rationales,
+    "Instruments": instruments,
+    "Staff": staff,
+    "Hosting": hosting,
 }
 _TABS = {}
-for _title, _name in _NAMES.items():
-    try:
-        _TABS[_title] = importlib.import_module(f"{__name__}.{_name}")
-    except ModuleNotFoundError:
-        pass
-    except Exception:
-        traceback.print_exc(limit=-1)
+_AT_ONCE: dict[str, Any] = {"show_progress": "hidden", "trigger_mode": "multiple"}
 
 
 def page(site: Site) -> gr.Blocks:
@@ -53,15 +61,11 @@ def page(site: Site) -> gr.Blocks:
             for index, (title, module) in enumerate(_TABS.items()):
                 with gr.Tab(title) as tab:
                     module.tab(site, Frame(study, marks[index], changed))
-                tab.select(partial(_opened, index), None, [current, changed], show_progress="hidden")
-        gr.on(
-            [blocks.load, changed.change, study.input],
-            partial(_redraw, site),
-            [study, known, current],
-            [study, known, alarm, *marks],
-            show_progress="hidden",
-            trigger_mode="always_last",
-        )
+                tab.select(partial(_opened, index), None, [current, marks[index]], **_AT_ONCE)
+        # The open tab is looked up after the list has come, since another may have been opened meanwhile.
+        changes = [blocks.load, changed.change, study.input]
+        listed = gr.on(changes, partial(_studies, site), [study, known], [study, known, alarm], **_AT_ONCE)
+        listed.then(_redraw, current, marks, **_AT_ONCE)
         gr.Timer(15).tick(partial(_alarm, site), None, alarm, show_progress="hidden")
     return blocks
 
@@ -74,13 +78,16 @@ def _opened(index: int) -> tuple[int, str]:
     return index, fresh_mark()
 
 
-def _redraw(site: Site, chosen: str | None, known: list[str] | None, current: int) -> list[Any]:
-    """Bring the list of studies up to date, choosing one that has just been made, and have the open tab redraw."""
+def _studies(site: Site, chosen: str | None, known: list[str] | None) -> tuple[Any, list[str], str]:
+    """Bring the list of studies up to date, choosing one that has just been made."""
     names = [study.name for study in list_studies(site.store)]
     if chosen not in names or names[-1] not in (known or ()):
-        chosen = names[-1] if names else None
-    marks = [fresh_mark() if index == current else gr.skip() for index in range(len(_TABS))]
-    return [gr.update(choices=names, value=chosen), names, _alarm(site), *marks]
+        return gr.update(choices=names, value=names[-1] if names else None), names, _alarm(site)
+    return gr.update(choices=names), names, _alarm(site)
+
+
+def _redraw(current: int) -> list[Any]:
+    return [fresh_mark() if index == current else gr.skip() for index in range(len(_TABS))]
 
 
 def _alarm(site: Site) -> str:
