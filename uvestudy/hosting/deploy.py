@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, SpaceHardware, get_token
+from huggingface_hub import CommitOperation, CommitOperationAdd, CommitOperationDelete, HfApi, SpaceHardware, get_token
 from huggingface_hub.errors import HfHubHTTPError, RepositoryNotFoundError
 
 from uvestudy import __version__
@@ -177,5 +177,8 @@ def _prepare_bucket(hub: HfApi, plan: Plan, current: str | None, has_token: bool
 
 def _upload(hub: HfApi, plan: Plan, existing: list[str]) -> None:
     stale = [path for path in existing if path.startswith("uvestudy/") and path not in plan.files]
-    operations = [*(CommitOperationAdd(*file) for file in plan.files.items()), *map(CommitOperationDelete, stale)]
+    operations: list[CommitOperation] = [
+        *(CommitOperationAdd(*file) for file in plan.files.items()),
+        *map(CommitOperationDelete, stale),
+    ]
     hub.create_commit(plan.wishes.space, operations, commit_message=f"Deploy uvestudy {__version__}", repo_type="space")

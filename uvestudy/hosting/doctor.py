@@ -90,7 +90,7 @@ def _database(store: Store) -> Finding:
     file = store.home / DATABASE_FILE
     if not is_sound(file):
         return "failed", f"{file} is damaged. Stop the server and run `uvestudy backup restore --replace`."
-    return "ok", f"SQLite, {file.stat().st_size / 1e6:,.1f} MB, passes its integrity check."
+    return "ok", "SQLite passes its integrity check."
 
 
 def _images(store: Store) -> Finding:
@@ -148,4 +148,4 @@ def _participants(found: Coverage) -> Finding:
     }
     if any(behind.values()):
         return "failed", " ".join([*(f"{what}: {count}." for what, count in behind.items() if count), _BACK_UP])
-    return "ok", f"Each of the {found.finished} who finished has a record in the backup, and nobody erased has."
+    return "ok", f"All who finished ({found.finished}) have a record in the backup, and nobody erased has."

@@ -96,14 +96,15 @@ class Backup:
             self._connect()
         waiting = list(tokens)
         for start in range(0, len(waiting), _RECORDS_AT_ONCE):
-            files, images = {}, set()
+            files: dict[str, bytes] = {}
+            images: set[str] = set()
             with self.store.read() as db:
                 for token in waiting[start : start + _RECORDS_AT_ONCE]:
                     if record := records.take_record(db, token):
                         files[record_name(participant_key(token))] = record.to_bytes()
                         images.update(stimulus["sha256"] for stimulus in record.stimuli)
             self._save_images(images)
-            self.shelf.put(dict(files))
+            self.shelf.put(files)
 
     def sync(self, only_if_changed: bool = False) -> Synced:
         """With `only_if_changed`, a snapshot that would repeat the newest is not stored."""

@@ -120,10 +120,12 @@ def _is_blank(settings: Settings) -> bool:
 
 def _restore(settings: Settings, shelf: Shelf, contents: Contents, when: str | None, records_only: bool) -> Restored:
     """All is put together beside the database, and enters it in one transaction: a failure changes nothing."""
+    snapshot: Snapshot | None = None
+    damaged: list[Snapshot] = []
     with ExitStack() as stack:
         if records_only:
             folder = stack.enter_context(scratch(settings.home))
-            staged, snapshot, damaged = stack.enter_context(closing(open_store(Settings(home=folder)))), None, []
+            staged = stack.enter_context(closing(open_store(Settings(home=folder))))
         else:
             staged, snapshot, damaged = _newest_sound(stack, shelf, _candidates(contents, when), settings.home)
         as_of = snapshot.taken.timestamp() if snapshot else 0

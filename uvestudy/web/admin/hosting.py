@@ -15,7 +15,7 @@ _NO_BACKUP = (
     "There is no backup. Whoever starts the app can set UVESTUDY_BACKUP to a folder on another disk, or to a private "
     "bucket as hf://buckets/OWNER/NAME."
 )
-_STATES = {"ok": "✓ Good", "warning": "! Look", "failed": "✗ Failed"}
+_STATES = {"ok": "Good", "warning": "Warning", "failed": "FAILED"}
 
 
 def tab(site: Site, frame: Frame) -> None:
@@ -60,7 +60,7 @@ def _summary(site: Site) -> str:
         rows += [
             ("Last brought up to date", _moment(datetime.fromtimestamp(status.synced_at, UTC))),
             ("Newest snapshot", _moment(status.synced.snapshot.taken)),
-            ("Finished participants then", status.synced.participants),
+            ("Finished participants in it", status.synced.participants),
             ("Images", status.synced.images),
         ]
     return table(["Backup", "State"], [*rows, ("Records waiting to be sent", status.waiting)])
