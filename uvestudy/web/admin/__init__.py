@@ -45,7 +45,6 @@ _TABS = {
     "Staff": staff,
     "Hosting": hosting,
 }
-_TABS = {}
 _AT_ONCE: dict[str, Any] = {"show_progress": "hidden", "trigger_mode": "multiple"}
 
 
