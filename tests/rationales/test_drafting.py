@@ -114,12 +114,12 @@ def test_a_fused_score_that_strays_is_asked_for_again_and_then_goes_to_revision(
 def test_an_answer_that_lacks_a_part_twice_is_counted_and_never_filled_in(store):
     add_rated(store, 1)
     progress, _ = draft(store, lambda asked: obedient(asked).replace(f"Hair score: {OWN_SCORE}", ""))
-    assert "first was asked twice, and the hair score is missing" in progress.failed[0]
+    assert "fuser was asked twice, and the hair score is missing" in progress.failed[0]
     assert stored(store) == []
 
 
-def test_a_draft_may_leave_out_its_heading(store):
-    add_rated(store, 1, RATINGS | {"texture": 2, "hair": 3})
+def test_a_draft_may_leave_out_its_heading_and_its_score(store):
+    add_rated(store, 1)
     draft(store, lambda asked: obedient(asked) if asked.model == "fuser" else "The skin is waxy.")
     assert stored(store)[0].drafts[0].parts["texture"]["text"] == "The skin is waxy."
 

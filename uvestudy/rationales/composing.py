@@ -43,8 +43,8 @@ class Composer:
 
     def _obtain(self, engine: GenerativeEngine, step: str, names: Sequence[str], prompt: str) -> Parts:
         fusing, ratings = step == "fusion", self.stimulus.ratings
-        # A draft need not repeat a rating that it was given.
-        scored = [name for name in names if name in SCORED_PARTS and (fusing or name not in ratings)]
+        # Only the fusion's scores are used, so a draft is not turned down for lacking one.
+        scored = SCORED_PARTS if fusing else ()
         complete: Parts | None = None
         faults: list[str] = []
         for _ in range(2):
