@@ -6,11 +6,13 @@ from contextlib import contextmanager
 import torch
 from peft import PeftModel
 from peft.helpers import disable_input_dtype_casting
+from torch.nn.attention import sdpa_kernel
 from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pad_sequence
 
 from train.samples import Sample
 from train.tower import Tower
+from uvestudy.engines.backbones import ATTENTION_BACKENDS
 
 
 def accumulate_gradients(model: PeftModel, tower: Tower, samples: Sequence[Sample], tokens: int) -> torch.Tensor:
@@ -19,7 +21,7 @@ def accumulate_gradients(model: PeftModel, tower: Tower, samples: Sequence[Sampl
     Dividing by the whole batch's tokens makes the sum the same however the batch is cut up.
     """
     # Under autocast, PEFT's own cast of each input to the adapter's float32 is a copy that is cast straight back.
-    with disable_input_dtype_casting(model):
+    with disable_input_dtype_casting(model), sdpa_kernel(ATTENTION_BACKENDS):
         with _mixed_precision(model):
             loss = _summed_loss(model, tower, samples) / tokens
         loss.backward()

@@ -34,6 +34,8 @@ from uvestudy.pcot.adapter import AdapterInfo, write_adapter_info
 from uvestudy.pcot.queries import query_for
 
 _OWN_CACHE = ".features"
+# Signs of a project or a model, whose files the adapter's would overwrite.
+_OTHERS_FILES = ("README.md", "config.json", "adapter_config.json")
 
 
 @dataclass(frozen=True)
@@ -143,6 +145,10 @@ def _earlier_work(run: Run, fingerprint: str) -> tuple[bool, dict | None]:
         raise Refusal(
             f"{run.output} holds a run with another recipe, variant, length or data. "
             "Choose another --output, or add --restart to replace it."
+        )
+    if not (record or checkpoint or run.restart) and (found := [n for n in _OTHERS_FILES if (run.output / n).exists()]):
+        raise Refusal(
+            f"{run.output} already holds a {found[0]} that is not from a run. Give an empty folder as --output."
         )
     return record is not None, checkpoint
 

@@ -138,7 +138,7 @@ def test_ablate_trains_eight_adapters_from_one_encoding_resumes_and_ends_in_tabl
     asked, encoded, encode = [], [], Tower._encode
 
     def answer(engine, questions):
-        asked.append((engine.name, questions[0].prompt))
+        asked.append((engine.name.rpartition("-")[0], questions[0].prompt))
         return [STAGED.format(AFFINITIES[index_of(question.images[0], data)]) for question in questions]
 
     monkeypatch.setattr(VlmEngine, "_answer", answer)

@@ -102,6 +102,13 @@ def test_a_finished_run_is_neither_repeated_nor_replaced_unasked(smolvlm, data, 
     assert read_record(tmp_path).variant == "image-only"
 
 
+def test_a_folder_that_holds_something_else_is_not_written_over(smolvlm, data, tmp_path):
+    (tmp_path / "README.md").write_text("My project")
+    with pytest.raises(Refusal, match="empty folder"):
+        finetune.main(tiny_arguments(smolvlm, data, tmp_path))
+    assert (tmp_path / "README.md").read_text() == "My project"
+
+
 def test_an_epoch_holds_each_sample_once_in_an_order_of_its_own(smolvlm):
     recipe, samples = tiny_recipe("smolvlm", smolvlm, "batch=4"), list(range(10))
     first, second = ([n for step in range(s, s + 3) for n in batch_at(step, samples, recipe)] for s in (0, 3))
