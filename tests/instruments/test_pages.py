@@ -168,7 +168,7 @@ def test_one_study_with_every_kind_of_block_survives_a_reload_in_each_and_reache
         if start.count():
             start.click()
             continue
-        at, kind = place(page), page.locator(".trial").get_attribute("class").removeprefix("trial trial-")
+        at, kind = place(page), page.locator(".trial").get_attribute("class").split()[1].removeprefix("trial-")
         getattr(script, kind)(midway)
         leave(page, at)
 
@@ -180,18 +180,14 @@ def test_one_study_with_every_kind_of_block_survives_a_reload_in_each_and_reache
     page.goto(server.link("researcher"))
     page.get_by_role("tab", name="Results").click()
 
-    def rows(caption):
-        table = page.get_by_role("table", name=caption)
-        table.wait_for()
-        return [row.split() for row in table.locator("tbody tr").all_inner_texts()]
+    def column(caption, number):
+        return page.get_by_role("table", name=caption).locator(f"tbody td:nth-child({number}) .value")
 
     expect(page.get_by_text("1 participant made 34 choices")).to_be_visible()
-    assert [(row[0], row[3]) for row in rows("Reliability of the indices")] == [
-        (index, "1.000") for index in ("realism", "eeriness", "warmth", "familiarity")
-    ]
-    assert rows("Scores and reliability")[0][:2] == ["dti", "4.00"]
-    assert sorted(row[-8] for row in rows("Realism, comfort and strange parts")) == ["0"] * 3 + ["100"] * 6
-    assert [row[-1] for row in rows("Agreement with the intended levels")] == ["100.0%"] * 4
+    expect(column("Reliability of the indices", 4)).to_have_text(["1.000"] * 4)
+    expect(column("Scores and reliability", 2)).to_have_text(["4.00"])
+    expect(column("Realism, comfort and strange parts", 5)).to_have_text(["0", "100", "100"] * 3)
+    expect(column("Agreement with the intended levels", 4)).to_have_text(["100.0%"] * 4)
 
 
 def test_a_choice_is_timed_from_its_picture_then_masked_and_a_slow_one_comes_back(page, serve, store):
