@@ -6,13 +6,17 @@ import pyreadstat
 import pytest
 
 from tests.factory import join, make_study, take_part
+from tests.instruments.simulation import add_blends, add_sets
 from uvestudy.report.analyses import Scoring
 from uvestudy.report.exports import export_files
 from uvestudy.report.exports.dictionary import data_dictionary
 from uvestudy.report.exports.tables import tidy_tables
 from uvestudy.report.folder import write_files
 from uvestudy.report.study_data import StudyData
+from uvestudy.study.blocks import Block
 from uvestudy.study.participants import set_excluded
+from uvestudy.study.tasks import all_tasks
+from uvestudy.study.tasks.questionnaire import DEMOGRAPHICS
 
 TYPED = ["- dead eyes", "=)", 'NA, "疑問"\nsecond line']
 
@@ -60,8 +64,24 @@ def test_no_export_has_a_recruiter_id_or_a_secret_even_where_one_was_typed(store
 
 def test_the_dictionary_describes_every_table_and_column(finished):
     dictionary = data_dictionary(tidy_tables(StudyData(*finished)))
-    assert {"answers_rating", "answers_attention", "answers_questionnaire", "first_codes"} <= set(dictionary.table)
+    assert {"consents", "mean_ratings", "model_texts", "first_codes", "settlements", "guesses", "codebook"} <= set(
+        dictionary.table
+    )
     assert dictionary[dictionary.description == ""].to_numpy().tolist() == []
+
+
+def test_every_kind_of_block_is_exported_with_its_images_and_described(store):
+    add_blends(store, side=32)
+    add_sets(store)
+    options = {"questionnaire": DEMOGRAPHICS, "ranking": {"collection": "ranking"}}
+    study = make_study(store, blocks=[Block(kind, dict(options.get(kind, {}))) for kind in all_tasks()])
+    take_part(store, study)
+    tables = tidy_tables(StudyData(store, study))
+    assert {f"answers_{kind}" for kind in all_tasks()} <= set(tables)
+    assert data_dictionary(tables).query("description == ''").to_numpy().tolist() == []
+    assert tables["answers_ranking"].image.nunique() == 8
+    assert set(tables["answers_choice"].image) < set(tables["images"].image)
+    assert len(export_files(store, study, "spss", Scoring())) == len(tables)
 
 
 def test_spss_files_have_variable_and_value_labels(finished, tmp_path):

@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from uvestudy.errors import Refusal
 from uvestudy.report import instruments
 from uvestudy.report.document import Block, Caution, Figure, Paragraph, Section, Table
 from uvestudy.report.sections.agreement import codes_section, match_table, reliability_section
 from uvestudy.report.sections.blindness import blindness_section
 from uvestudy.report.sections.cues import cue_sections
 from uvestudy.report.sections.predictions import prediction_section
-from uvestudy.report.sections.valley import VALLEY, valley_section
+from uvestudy.report.sections.valley import valley_section
 from uvestudy.report.study_data import StudyData
 from uvestudy.stats.bootstrap import DEFAULT_RESAMPLING, Resampling
 from uvestudy.stats.cues import FIELDS, HUMAN, checked_support
+from uvestudy.stats.valley import carries_cubic
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
@@ -156,16 +156,13 @@ def _predictions(data: StudyData, scoring: Scoring) -> Iterator[Analysis]:
 
 def _valley(data: StudyData, scoring: Scoring) -> Iterator[Analysis]:
     for name, means in {"imported": data.imported_ratings, "collected": data.collected_means}.items():
-        if {"human_likeness", "affinity"} <= set(means.columns):
+        if carries_cubic(means):
             yield _valley_of(name, means, scoring)
 
 
 def _valley_of(name: str, means: pd.DataFrame, scoring: Scoring) -> Analysis:
     def sections() -> list[Section]:
-        try:
-            section = valley_section(means, scoring.resampling)
-        except Refusal as refusal:
-            section = Section(VALLEY, [Paragraph(refusal.message)])
+        section = valley_section(means, scoring.resampling)
         if name == "collected":
             return [_retitled(section, "this study's ratings", "collected-")]
         about = Paragraph("From the imported ratings of the whole set from which the study's images were drawn.")

@@ -37,6 +37,8 @@ def methods_paragraphs(data: StudyData, scoring: Scoring) -> list[str]:
         scoring=scoring,
         scored=scorable(data.consensus) and bool(data.models),
         finished=finished,
+        frozen=data.first_codes.text_id.nunique(),
+        unclear=int((data.first_codes.verdict == "unclear").sum()),
         median_minutes=round(statistics.median(minutes)) if minutes else 0,
         demographics=_demographics(data.demographics),
         short_cells=_short_cells(data),

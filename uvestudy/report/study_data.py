@@ -9,6 +9,7 @@ from functools import cached_property
 import pandas as pd
 
 from uvestudy.coding import results
+from uvestudy.coding.ledger import Ledger, read_ledger
 from uvestudy.coding.summary import Summary, coding_summary
 from uvestudy.files.copies import near_copy
 from uvestudy.files.headers import DIMENSIONS
@@ -146,26 +147,34 @@ class StudyData:
         return pd.DataFrame(rows, columns=["image", "model", "predicted", "rated"]).astype({"predicted": float})
 
     @cached_property
+    def ledger(self) -> Ledger:
+        """One reading for every table, so that they agree even while coders are at work."""
+        return read_ledger(self.store, self.study)
+
+    @cached_property
     def coding(self) -> Summary:
-        return coding_summary(self.store, self.study)
+        return coding_summary(self.store, self.study, ledger=self.ledger)
 
     @cached_property
     def first_codes(self) -> pd.DataFrame:
-        return results.first_codes(self.store, self.study)
+        return results.first_codes(self.store, self.study, ledger=self.ledger)
 
     @cached_property
     def guesses(self) -> pd.DataFrame:
-        return results.guesses(self.store, self.study)
+        return results.guesses(self.store, self.study, ledger=self.ledger)
 
     @cached_property
     def consensus(self) -> pd.DataFrame:
         """Empty while results by source are hidden."""
-        return pd.DataFrame() if self.coding.blind else self._placed(results.consensus_cues(self.store, self.study))
+        if self.coding.blind:
+            return pd.DataFrame()
+        return self._placed(results.consensus_cues(self.store, self.study, ledger=self.ledger))
 
     @cached_property
     def automatic(self) -> pd.DataFrame:
-        ran = self.coding.automatic_coder
-        return self._placed(results.automatic_cues(self.store, self.study)) if ran else pd.DataFrame()
+        if not self.coding.automatic_coder:
+            return pd.DataFrame()
+        return self._placed(results.automatic_cues(self.store, self.study, ledger=self.ledger))
 
     def coder_labels(self, names: Iterable[str]) -> list[str]:
         """What the report calls each coder, since it may be published."""

@@ -107,7 +107,8 @@ def _chance_corrected(table: pd.DataFrame, metric: str, without_replacement: boo
 def _with_interval(value: float, influence: np.ndarray, lowest: float) -> Coefficient:
     """`influence` is how far the estimate moves for one more copy of each unit."""
     n = len(influence)
-    if n < 2:
+    # Where every unit is alike, the method would claim to know the value exactly.
+    if n < 2 or np.ptp(influence) < 1e-12:
         return Coefficient(float(value), math.nan, math.nan, n)
     margin = special.stdtrit(n - 1, (1 + CONFIDENCE) / 2) * math.sqrt(n * influence.var(ddof=1))
     return Coefficient(float(value), float(max(lowest, value - margin)), float(min(1, value + margin)), n)

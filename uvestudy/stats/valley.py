@@ -47,6 +47,14 @@ class ConflictStep:
     vif: float
 
 
+def carries_cubic(ratings: pd.DataFrame) -> bool:
+    """Whether `fit_cubic` has what it needs."""
+    if not {"human_likeness", "affinity"} <= set(ratings.columns):
+        return False
+    table = _rated(ratings)
+    return regress(table.affinity, _powers(table)) is not None
+
+
 def fit_cubic(ratings: pd.DataFrame, resampling: Resampling = DEFAULT_RESAMPLING) -> Cubic:
     """The interval is that of the resamples in which there is a valley; their share is given beside it."""
     table = _rated(ratings)

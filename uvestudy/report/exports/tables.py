@@ -9,7 +9,6 @@ import pandas as pd
 
 from uvestudy.codebook.table import codebook_frame
 from uvestudy.coding.results import settlements
-from uvestudy.coding.versions import current_codebook
 from uvestudy.files.headers import DIMENSIONS
 from uvestudy.report.study_data import StudyData
 from uvestudy.store.participants import Participant, consents
@@ -137,11 +136,11 @@ def _coding(data: StudyData) -> dict[str, pd.DataFrame]:
     return {
         "coders": pd.DataFrame({"coder": data.coding.coders, "in_report": data.coder_labels(data.coding.coders)}),
         "first_codes": data.first_codes,
-        "settlements": settlements(data.store, data.study),
+        "settlements": settlements(data.store, data.study, ledger=data.ledger),
         "consensus": data.consensus,
         "model_coded": data.automatic.assign(coded_by=f"model: {data.coding.automatic_coder}"),
         "guesses": data.guesses,
-        "codebook": codebook_frame(current_codebook(data.store, data.study)).drop(columns="replaces"),
+        "codebook": codebook_frame(data.ledger.codebook).drop(columns="replaces"),
     }
 
 

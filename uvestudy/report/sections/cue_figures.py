@@ -72,6 +72,6 @@ def support_figure(support: pd.DataFrame) -> Figure:
 
     caption = (
         "F1 as the reference narrows from every cue that anyone named to the cues that many share. The union, at 1, "
-        "favours a model that says much."
+        "favours a model that says much. Points further right may rest on fewer images."
     )
     return Figure("cues-support-curve", caption, draw, size=(6.5, 2.7 + 0.18 * (len(models) // 3)))

@@ -25,7 +25,6 @@ from uvestudy.stats.valley import (
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
 
-VALLEY = "The valley"
 _RANGES = {"low": "Low (S < 2.5)", "medium": "Mid (2.5 ≤ S < 3.5)", "high": "High (S ≥ 3.5)"}
 _CONFLICTS = {"low": "Low, PC < 0.083", "medium": "Medium", "high": "High, PC ≥ 0.75"}
 _TERMS = [
@@ -65,7 +64,7 @@ def valley_section(ratings: pd.DataFrame, resampling: Resampling) -> Section:
         blocks.append(Paragraph("The groups' cut points are on 1–5, and these ratings are not. Declare their scales."))
     else:
         blocks += [*_ranges(by_human_likeness(ratings)), _conflict_curves(ratings)]
-    return Section(VALLEY, blocks)
+    return Section("The valley", blocks)
 
 
 def _on_five_points(ratings: pd.DataFrame) -> bool:
