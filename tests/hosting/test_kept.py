@@ -1,0 +1,53 @@
+"""Databases and backups that earlier versions wrote must open whole, for ever.
+
+Each archive in kept/ has a `home` and its `backup`, with the practice study and the scripted study "faces". One of
+its participants withdrew, one is unfinished, and the last is in a record only. Add one at each change of format, and
+never write an old one again.
+"""
+
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from uvestudy.settings import Settings
+from uvestudy.store.backups.restore import restore
+from uvestudy.store.database import DATABASE_FILE, open_store
+from uvestudy.study.participants import list_participants
+from uvestudy.study.stimuli import list_stimuli, open_image
+from uvestudy.study.studies import get_study, list_studies
+
+
+def columns_of(database):
+    with closing(sqlite3.connect(database)) as db:
+        tables = {name for (name,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
+        tables -= {"alembic_version", "sqlite_sequence", "meta"}
+        return {table: [row[1] for row in db.execute(f"PRAGMA table_info({table})")] for table in tables}
+
+
+def rows_in(database, columns):
+    with closing(sqlite3.connect(database)) as db:
+        queries = {table: 'SELECT "' + '", "'.join(names) + f'" FROM {table}' for table, names in columns.items()}
+        return {table: sorted(db.execute(query), key=repr) for table, query in queries.items()}
+
+
+@pytest.mark.parametrize("source", ["database", "backup"])
+@pytest.mark.parametrize("archive", sorted(Path(__file__).with_name("kept").glob("*.zip")), ids=lambda path: path.stem)
+def test_what_an_earlier_version_wrote_opens_whole(archive, source, tmp_path):
+    shutil.unpack_archive(archive, tmp_path)
+    columns = columns_of(tmp_path / "home" / DATABASE_FILE)
+    written = rows_in(tmp_path / "home" / DATABASE_FILE, columns)
+    settings = Settings(home=tmp_path / ("home" if source == "database" else "restored"))
+    if source == "backup":
+        restored = restore(settings, str(tmp_path / "backup"))
+        assert (restored.added, restored.damaged, restored.problems) == (1, (), ())
+
+    with closing(open_store(settings)) as store:
+        assert len(list_studies(store)) == 2
+        people = list_participants(store, get_study(store, "faces"))
+        assert [person.finished_at is not None for person in people] == [True, False, True]
+        assert [open_image(store, stimulus).mode for stimulus in list_stimuli(store)][:9] == ["RGB"] * 9
+    assert len(list((settings.home / "images").iterdir())) == len(written["stimuli"])
+    assert rows_in(settings.home / DATABASE_FILE, columns) == written
