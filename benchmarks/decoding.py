@@ -2,8 +2,8 @@
 
     python -m benchmarks.decoding [--model SPEC] [--images DIR]
 
-Both get the same weights, dtype, kernels, pictures and prompt, and the loop writes as many tokens for each face as the guided
-answer holds. Both times include preparing the pictures.
+Both get the same weights, dtype, kernels, pictures and prompt, and the loop writes as many tokens for each face as
+the guided answer holds. Both times include preparing the pictures.
 """
 
 import argparse

@@ -99,7 +99,7 @@ def test_a_face_gets_its_stages_regions_hints_and_report_and_is_not_kept(app, mo
         page.evaluate("(theme) => { document.body.className = theme }", theme)
         assert Axe().run(page, context=".demo").generate_snapshot() == ""
         assert page.evaluate("document.documentElement.scrollWidth") <= width
-    expect(page.locator(".peek")).to_be_visible()
+    expect(page.locator(".stages .peek")).to_be_visible()
     assert json.loads(download(page, "JSON"))["affinity"]["score"] == 2.5
 
     (tmp_path / "report.html").write_text(download(page, "HTML report"), encoding="utf-8")

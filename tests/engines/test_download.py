@@ -1,16 +1,29 @@
+import json
+
 import pytest
 
 from tests.hub_mock import Repo, mock_hub
 from uvestudy.engines.download import fetch
 from uvestudy.errors import Refusal
 
+CONTENT = "x" * 4998
+
+
+def resolve(body, name):
+    return 200, CONTENT, {"X-Repo-Commit": "0" * 40, "ETag": name, "Content-Length": 5000}
+
 
 @pytest.fixture
 def hub(tmp_path, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "cache"))
     with mock_hub(tmp_path) as hub:
-        files = {"config.json": b"{}", "model.safetensors": bytes(5000), "onnx/model.json": b"{}", "model.py": b"x"}
+        template = hub.url + "/{repo_id}/resolve/{revision}/{filename}"
+        monkeypatch.setattr("huggingface_hub.constants.HUGGINGFACE_CO_URL_TEMPLATE", template)
+        names = ("config.json", "model.safetensors", "onnx/model.json", "model.py")
+        files = dict.fromkeys(names, json.dumps(CONTENT).encode())
         hub.repos["lab/model"] = Repo("model", private=False, files=files)
+        downloads = [(method, "/lab/model/resolve/0+/(.+)", resolve) for method in ("HEAD", "GET")]
+        hub.routes = lambda routes=hub.routes: [*routes(), *downloads]
         yield hub
 
 

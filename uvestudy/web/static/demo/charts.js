@@ -51,7 +51,7 @@ function marker(view, r) {
     svg("title", {}, view.name),
     svg("circle", { r: r * 1.16 }),
     svg("image", { ...square, href: view.picture }),
-    view.badge && svg("text", { y: b > 4.4 ? r + 17 : -r - 7 }, view.badge));
+    view.badge && svg("text", { x: (view.badge === "A" ? -1 : 1) * (r + 6), y: view.badge === "A" ? r + 6 : -r + 2 }, view.badge));
 }
 
 export function localScores(landscape, view) {

@@ -3,7 +3,7 @@
 import { el } from "../site/dom.js";
 import { localScores, valley } from "./charts.js";
 import { button, capitalised, fill, notices, panel, saveJson, scoreOf } from "./parts.js";
-import { Portrait, cueLink, refill } from "./portrait.js";
+import { Portrait, cueLink, peek, refill } from "./portrait.js";
 import { reportButton } from "./report.js";
 import { stages } from "./stages.js";
 
@@ -42,7 +42,8 @@ export function single(page) {
 function hints(portrait) {
   const { view } = portrait;
   const item = ({ advice, reason, cue }) =>
-    el("li", {}, el("p", {}, advice), el("p", { class: "small" }, cue ? cueLink(portrait, cue, capitalised(reason)) : reason));
+    el("li", {}, el("p", {}, advice), el("p", { class: "small" }, cue ? cueLink(portrait, cue, capitalised(reason)) : reason),
+      cue && portrait.isChosen(cue) && peek(portrait, cue.part));
   const stylised = (scoreOf(view, "human_likeness") ?? 5) < 2.5;
   return panel("What to change",
     view.hints.length ? el("ul", { class: "hints" }, view.hints.map(item)) : el("p", {}, "The model found nothing here that calls for a change."),
