@@ -4,7 +4,7 @@ import { el } from "../site/dom.js";
 import { ask, post } from "./asker.js";
 import { valley } from "./charts.js";
 import { acceptDrops, exampleFile, filePicker } from "./intake.js";
-import { LABELS, SCORED, along, button, decimal, fill, icon, notices, save, saveJson, scoreOf } from "./parts.js";
+import { LABELS, SCORED, along, button, caveats, decimal, fill, icon, notices, save, saveJson, scoreOf } from "./parts.js";
 import { reportButton } from "./report.js";
 
 const MOST_FILES = 200;
@@ -14,7 +14,7 @@ export function batch(page) {
   let rows = [];
   let order = null;
   const picker = filePicker(receive, true);
-  const [alerts, table, chart] = ["notices", "sheet", "chart"].map((name) => el("div", { class: name }));
+  const [alerts, table, notes, chart] = ["notices", "sheet", "small", "chart"].map((name) => el("div", { class: name }));
   const progress = el("p", { class: "small", role: "status" });
   const tell = (error) => fill(alerts, notices({ error: error.message }));
   const lines = () => sorted().filter((view) => view.done).map((view) => view.line ?? { image: view.name, error: view.error });
@@ -26,7 +26,7 @@ export function batch(page) {
   const exports = el("div", { class: "exports controls" },
     button("download", "CSV", saveCsv), button("download", "JSON", () => saveJson("assessments.json", lines())),
     reportButton(page, () => node, []), button(null, "Clear", clear), progress);
-  const node = el("div", { class: "batch" }, tray, alerts, exports, table, chart);
+  const node = el("div", { class: "batch" }, tray, alerts, exports, table, notes, chart);
   acceptDrops(node, receive);
 
   function receive(files) {
@@ -76,6 +76,7 @@ export function batch(page) {
     exports.hidden = !rows.length;
     const head = el("tr", {}, heading("name", "Picture"), SCORED.map((name) => heading(name, LABELS[name])));
     fill(table, rows.length > 0 && el("table", {}, el("thead", {}, head), el("tbody", {}, sorted().map((view) => row(page, view)))));
+    fill(notes, caveats(done));
     fill(chart, rows.length > 0 && done.length === rows.length && valley(page.landscape, done.filter((view) => !view.warning)));
   }
 

@@ -20,7 +20,7 @@ export function valley(landscape, faces) {
     svg("path", { class: "ground", d: `${line}V${BOX.bottom}H${x(landscape.curve[0][0])}Z` }),
     landscape.points.map(([a, b]) => svg("circle", { class: "rated", cx: x(a), cy: y(b), r: landscape.points.length > 300 ? 1.6 : 2.8 })),
     svg("path", { class: "curve", d: line }),
-    placed.length === 2 && svg("path", { class: "move", d: `M${placed.map(place).map(([a, b]) => `${x(a)} ${y(b)}`).join("L")}` }),
+    placed.length === 2 && placed[0].badge && svg("path", { class: "move", d: `M${placed.map(place).map(([a, b]) => `${x(a)} ${y(b)}`).join("L")}` }),
     placed.length <= 2 && placed.map(whiskers),
     placed.map((view) => marker(view, placed.length <= 2 ? 17 : 10)));
   const dots = landscape.points.length ? " Each dot is a rated face." : "";

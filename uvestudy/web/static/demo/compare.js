@@ -2,7 +2,7 @@
 
 import { el } from "../site/dom.js";
 import { valley } from "./charts.js";
-import { LABELS, SCORED, along, capitalised, decimal, fill, notices, panel, scoreOf } from "./parts.js";
+import { LABELS, SCORED, along, capitalised, caveats, decimal, fill, notices, panel, scoreOf } from "./parts.js";
 import { Portrait, cueLink, refill } from "./portrait.js";
 import { reportButton } from "./report.js";
 import { withCues } from "./stages.js";
@@ -43,7 +43,7 @@ function scores(before, after) {
       el("div", { class: "gap", style: both && `--at: ${along(to)}; --expected: ${along(from)}` },
         both && el("i", { class: "span" }), knob(from, "A"), knob(to, "B")));
   };
-  return [el("ul", { class: "gaps" }, SCORED.map(row)), withinError(before, after)];
+  return [el("ul", { class: "gaps" }, SCORED.map(row)), withinError(before, after), ...caveats([before, after])];
 }
 
 function withinError(before, after) {

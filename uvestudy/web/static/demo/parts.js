@@ -59,6 +59,14 @@ export function notices(view, prefix = "") {
   return [notice("error", view?.error), notice("warning", view?.warning), notice("note", view?.note)].filter(Boolean);
 }
 
+// Each distinct caveat on the views' scores, after the names of the scores that it concerns.
+export function caveats(views) {
+  const said = SCORED.flatMap((name) => views.map((view) => [view?.parts?.[name]?.caveat, LABELS[name]]));
+  const texts = new Set(said.map(([text]) => text).filter(Boolean));
+  const labels = (text) => [...new Set(said.filter(([own]) => own === text).map(([, label]) => label))].join(", ");
+  return [...texts].map((text) => el("p", { class: "small" }, `${labels(text)} — ${text}`));
+}
+
 export function save(name, blob) {
   const link = el("a", { href: URL.createObjectURL(blob), download: name });
   link.click();
