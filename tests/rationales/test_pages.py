@@ -46,6 +46,7 @@ def test_drafts_go_through_five_votes_and_a_revision_to_a_file_that_finetune_tra
         for label, name in MODELS.items():
             page.get_by_label(label, exact=True).click()
             page.get_by_role("option", name=f"remote:{name}").click()
+            expect(page.get_by_role("option")).to_have_count(0)
         page.get_by_role("button", name="Start drafting").click()
         expect(page.get_by_text("Drafted 3 of 3 images. 39 calls made")).to_be_visible()
 
