@@ -21,7 +21,10 @@ if TYPE_CHECKING:
 PATH_NAMES = {"diagonal": "diagonal", "lower_right": "set 2 first", "upper_left": "set 1 first"}
 
 _FINE = np.linspace(0, 1, 121)
-_BARS = "Bars are standard errors over participants."
+_BARS = (
+    "On the diagonal both feature sets become real together; on the other paths one does so before the other. "
+    "Bars are standard errors over participants."
+)
 _NODES = {
     "inconsistency": (0.1, 0.5),
     "realism": (0.42, 0.9),
@@ -104,7 +107,7 @@ def path_figure(fits: dict[str, PathFit]) -> Figure:
             for row in fit.estimates.query("left != right").to_dict("records"):
                 _arrow(axes, nodes, row)
 
-    caption = "Standardised coefficients of the path model. A dashed arrow has p ≥ .05."
+    caption = "Standardised coefficients of the path model. A pale arrow has p ≥ .05."
     return Figure("path-diagram", caption, draw, (6.5 if across > 1 else 4, 2.2 * down))
 
 
@@ -112,8 +115,8 @@ def _arrow(axes: "Axes", nodes: dict[str, Any], row: dict[Any, Any]) -> None:
     start, end = np.array(_NODES[row["right"]]), np.array(_NODES[row["left"]])
     arrow = {
         "arrowstyle": "-|>" if row["kind"] == "~" else "<|-|>",
-        "linestyle": "-" if row["p"] < 0.05 else "--",
-        "color": "0.3",
+        # Not dashed, since a dash beside a label reads as a minus sign.
+        "color": "0.15" if row["p"] < 0.05 else "0.75",
         "linewidth": 0.8,
         "patchA": nodes[row["right"]].get_bbox_patch(),
         "patchB": nodes[row["left"]].get_bbox_patch(),
@@ -121,7 +124,7 @@ def _arrow(axes: "Axes", nodes: dict[str, Any], row: dict[Any, Any]) -> None:
     axes.annotate("", tuple(end), tuple(start), arrowprops=arrow, zorder=4)
     # Two arrows cross in the middle, so their labels sit nearer their starts.
     x, y = start + (end - start) * (0.28 if abs(end - start).min() > 0.4 else 0.5)
-    behind = {"facecolor": "white", "edgecolor": "none", "pad": 1}
+    behind = {"facecolor": "white", "edgecolor": "none", "pad": 2.5}
     axes.text(x, y, number(row["standardised"]), ha="center", va="center", fontsize=8, bbox=behind, zorder=5)
 
 

@@ -27,6 +27,13 @@ function parts(trial, say) {
   const oninput = ({ target }) => {
     for (const box of boxes) if ((box.name === "none") !== (target.name === "none")) box.checked = false;
   };
+  // Enter goes on, as it does from a radio button, instead of walking through the boxes.
+  const onkeydown = (event) => {
+    if (event.key !== "Enter") return;
+    event.preventDefault();
+    event.stopPropagation();
+    if (!event.repeat) event.target.form.requestSubmit();
+  };
   const options = boxes.map((box) => el("label", {}, box, el("span", {}, say(box.name))));
-  return el("fieldset", { class: "across", oninput }, el("legend", {}, say("parts")), el("div", { class: "options" }, options));
+  return el("fieldset", { class: "across", oninput, onkeydown }, el("legend", {}, say("parts")), el("div", { class: "options" }, options));
 }
