@@ -45,6 +45,7 @@ _TABS = {
     "Staff": staff,
     "Hosting": hosting,
 }
+_OPEN_TAB = "() => [...document.querySelectorAll('.research-tab')].find((tab) => tab.offsetParent)?.id ?? 'tab-0'"
 _AT_ONCE: dict[str, Any] = {"show_progress": "hidden", "trigger_mode": "multiple"}
 
 
@@ -54,27 +55,23 @@ def page(site: Site) -> gr.Blocks:
             gr.Markdown("# uvestudy")
             study = gr.Dropdown([], label="Study", interactive=True, allow_custom_value=True)
         alarm = gr.HTML(elem_classes="status")
-        current, known, changed = gr.State(0), gr.State(None), gr.State("")
+        known, changed = gr.State(None), gr.State("")
         marks = [gr.State("") for _ in _TABS]
         with gr.Tabs():
             for index, (title, module) in enumerate(_TABS.items()):
-                with gr.Tab(title) as tab:
+                with gr.Tab(title, elem_id=f"tab-{index}", elem_classes="research-tab") as tab:
                     module.tab(site, Frame(study, marks[index], changed))
-                tab.select(partial(_opened, index), None, [current, marks[index]], **_AT_ONCE)
-        # The open tab is looked up after the list has come, since another may have been opened meanwhile.
+                tab.select(fresh_mark, None, marks[index], **_AT_ONCE)
         changes = [blocks.load, changed.change, study.input]
         listed = gr.on(changes, partial(_studies, site), [study, known], [study, known, alarm], **_AT_ONCE)
-        listed.then(_redraw, current, marks, **_AT_ONCE)
+        # The browser says which tab is open, since one that is opened while the page loads sends no event.
+        listed.then(_redraw, gr.Textbox(visible=False), marks, js=_OPEN_TAB, **_AT_ONCE)
         gr.Timer(15).tick(partial(_alarm, site), None, alarm, show_progress="hidden")
     return blocks
 
 
 def routes(site: Site) -> APIRouter:
     return APIRouter(routes=[r for tab in _TABS.values() if hasattr(tab, "routes") for r in tab.routes(site).routes])
-
-
-def _opened(index: int) -> tuple[int, str]:
-    return index, fresh_mark()
 
 
 def _studies(site: Site, chosen: str | None, known: list[str] | None) -> tuple[Any, list[str], str]:
@@ -85,8 +82,8 @@ def _studies(site: Site, chosen: str | None, known: list[str] | None) -> tuple[A
     return gr.update(choices=names), names, _alarm(site)
 
 
-def _redraw(current: int) -> list[Any]:
-    return [fresh_mark() if index == current else gr.skip() for index in range(len(_TABS))]
+def _redraw(open_tab: str) -> list[Any]:
+    return [fresh_mark() if open_tab == f"tab-{index}" else gr.skip() for index in range(len(_TABS))]
 
 
 def _alarm(site: Site) -> str:

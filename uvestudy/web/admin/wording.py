@@ -33,13 +33,21 @@ def _editor(site: Site, frame: Frame, study: Study, status: gr.HTML) -> None:
     )
 
     def box(key: str, label: str, **options: Any) -> gr.Textbox:
-        return gr.Textbox(words[key], label=label, interactive=not (study.frozen_at and "." in key), **options)
+        # The key keeps what has been typed and not yet saved through a redraw, for as long as the stored text stays.
+        kept = f"{study.id} {key} {hash(words[key])}"
+        return gr.Textbox(
+            words[key], label=label, interactive=not (study.frozen_at and "." in key), key=kept, **options
+        )
 
     boxes = {key: box(key, label, lines=6) for key, label in pages.items()}
     with gr.Accordion("Translate the buttons, questions and messages", open=False), gr.Row():
         gr.Markdown("Each box is headed by the English. Keep what stands in `{braces}`.", min_width=2000)
         boxes["language"] = box("language", "Language code, such as en, de or ar", min_width=340)
-        boxes |= {key: box(key, default_words()[key], min_width=340) for key in words if key not in boxes}
+        boxes |= {
+            key: box(key, default_words()[key], min_width=340, lines=1 + len(words[key]) // 45)
+            for key in words
+            if key not in boxes
+        }
 
     def save(request: gr.Request, *typed: str) -> str:
         changes = {key: text or "" for key, text in zip(boxes, typed, strict=True) if text != words[key]}
