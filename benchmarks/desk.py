@@ -66,20 +66,20 @@ def report_coverage(cues: list[dict[str, str]]) -> None:
     print("Commonest gaps about the head:", Counter(cue["gap"] for cue in head if cue["gap"]).most_common(4))
 
 
-def keys_for(page: Any, code: Code, fewest: int) -> list[str]:
-    """Type `fewest` letters of the deviation's label, then of the entity's, then more of each in turn.
+def keys_for(page: Any, code: Code) -> tuple[str, list[str]]:
+    """Type three letters of the deviation's label, then two of the entity's, then more of each in turn.
 
     It stops as soon as the entry is among the first three, and moves down to it. It uses no synonym or shortcut.
     """
     entity, attribute, deviation = (re.findall(r"\w+", label)[0] for label in default_codebook().paths[code.deviation])
-    queries = [deviation[:fewest]]
-    queries += [f"{deviation[:n]} {entity[:m]}" for n in range(fewest, 14) for m in (n - 1, n)]
+    queries = [deviation[:3]]
+    queries += [f"{deviation[:n]} {entity[:m]}" for n in range(3, 14) for m in (n - 1, n)]
     queries.append(f"{deviation} {entity} {attribute}")
     places = page.evaluate(
         "([id, all]) => all.map((q) => book.find(q).findIndex((c) => c.id === id))", [code[0], queries]
     )
     query, place = next((query, place) for query, place in zip(queries, places, strict=True) if 0 <= place < 3)
-    return [*query, *["ArrowDown"] * place, POLARITY_KEYS[code.polarity]]
+    return query, [*["ArrowDown"] * place, POLARITY_KEYS[code.polarity]]
 
 
 def code_at_the_desk(wanted: dict[int, set[Code]]) -> None:
@@ -105,13 +105,16 @@ def _type_all(desk: Any, bench: Any, wanted: dict[int, set[Code]]) -> None:
     desk.page.evaluate(load, bench.desk()["codebook"])
     desk.go_to("First pass")
     desk.page.evaluate(_WATCH, SERVER_DELAY_MS)
-    keys = {code: keys_for(desk.page, code, 3) for code in set().union(*wanted.values())}
-    while text := desk.text:
-        codes = sorted(wanted[int(text.split()[1])])
-        desk.press(*(key for code in codes for key in keys[code]), "Enter" if codes else ".")
+    keys = {code: keys_for(desk.page, code) for code in set().union(*wanted.values())}
+    for _ in wanted:
+        codes = sorted(wanted[int(desk.text.split()[1])])
+        for letters, others in map(keys.__getitem__, codes):
+            desk.page.keyboard.insert_text(letters)
+            desk.press(*others)
+        desk.press("Enter" if codes else ".")
     desk.wait_until_saved()
     # Enter is counted for every quadruple, as if each were a text of its own.
-    strokes = [len(keys[code]) + 1 for codes in wanted.values() for code in codes]
+    strokes = [sum(map(len, keys[code])) + 1 for codes in wanted.values() for code in codes]
     low, middle, high = quantiles(strokes, n=4)
     print(f"Keystrokes for a quadruple, with polarity and Enter: median {middle:g}, quartiles {low:g} and {high:g}")
     short = sum(count <= 8 for count in strokes) / len(strokes)

@@ -5,7 +5,9 @@
 const WORTH = { deviation: [100, 66], entity: [90, 45], attribute: [40, 20] };
 const WHOLE_WORD = 1.25;
 const INFLECTED = 0.6;
-const LATER_WORD = 0.8;
+// "smile" must find "smiling", by its synonym, before "forced smile".
+const LATER_WORD = 0.6;
+const SAME_LEVEL = 0.8;
 
 export function words(text) {
   const plain = text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").toLowerCase();
@@ -54,7 +56,7 @@ function score({ id, terms }, typed) {
     let [best, points] = [null, 0];
     for (const term of free) {
       // A second word usually names another level, as in "waxy skin".
-      const gained = term.worth * fit(word, term.word) * (levels.has(term.level) ? LATER_WORD : 1);
+      const gained = term.worth * fit(word, term.word) * (levels.has(term.level) ? SAME_LEVEL : 1);
       if (gained > points) [best, points] = [term, gained];
     }
     if (!best) return 0;
