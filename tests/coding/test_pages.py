@@ -146,7 +146,7 @@ def test_a_coder_cannot_read_or_write_another_studys_pool(server, opened):
             assert answer.status_code == 422 and "not one of this study's coders" in answer.json()["error"]
 
 
-def test_the_researcher_opens_the_desk_edits_the_codebook_and_freezes(page, server, bench, tmp_path):
+def test_the_two_tabs_open_the_desk_freeze_it_and_edit_the_codebook(page, server, bench, tmp_path):
     bench.person("waxy skin")
     page.goto(server.link("researcher"))
     expect(page.get_by_role("combobox", name="Study", exact=True)).to_have_value(bench.study.name)
@@ -168,7 +168,7 @@ def test_the_researcher_opens_the_desk_edits_the_codebook_and_freezes(page, serv
     page.get_by_role("button", name="Accept").click()
     expect(page.get_by_text("Version 2 of the codebook")).to_be_visible()
     page.get_by_role("button", name="Change an entry").click()
-    page.get_by_label("Entry", exact=True).fill("material › waxy")
+    page.get_by_label("Entry", exact=True).press_sequentially("waxy")
     page.get_by_role("option", name="skin › material › waxy").click()
     expect(page.get_by_label("Label").first).to_have_value("waxy")
     page.get_by_label("Label").first.fill("waxen")
