@@ -17,7 +17,7 @@ from uvestudy.engines.lite.kinds import is_faceless, is_person, kind_shares
 from uvestudy.engines.lite.siglip import TextTower
 from uvestudy.files.folders import image_files
 from uvestudy.files.options import TableOptions
-from uvestudy.files.ratings import read_rated_images
+from uvestudy.files.ratings import RatedImage, read_ratings
 
 BASELINE = {
     "human_likeness": (
@@ -85,8 +85,9 @@ def main() -> None:
 
     def read(table: str, *scales: str) -> list[RatedFace]:
         path, options = args.data / table, TableOptions.parse(scales=scales)
-        rated = read_rated_images(path, path.parent / "images", options, required=("affinity",))
-        return rated_faces(rated.images, args.cache)
+        files = {file.name: file for file in image_files(path.parent / "images")}
+        ratings = read_ratings(path, options, required=("affinity",)).images
+        return rated_faces([RatedImage(row.image, files[row.image], row.means) for row in ratings], args.cache)
 
     tower = TextTower()
     pairs = {name: (tower.embed(high) - tower.embed(low)).mean(axis=0) for name, (high, low) in BASELINE.items()}
