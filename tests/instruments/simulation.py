@@ -1,5 +1,7 @@
 """Pictures, and simulated participants who follow Moore's model with known parameters."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 from PIL import Image, ImageDraw, ImageFilter
@@ -45,6 +47,7 @@ def p_real(fraction):
     return 1 / (1 + np.exp(-GAIN * fraction + BIAS))
 
 
+@cache
 def tension(set1, set2):
     """Worked from the normal densities by Bayes' rule, and so apart from the product's logistic form."""
     means = np.array([1.0, 2 * BIAS / GAIN - 1])
