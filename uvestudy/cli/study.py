@@ -3,6 +3,7 @@
 import argparse
 import sys
 from collections import Counter
+from typing import Any
 
 from uvestudy.cli.commands import Call, Commands
 from uvestudy.errors import Refusal
@@ -51,7 +52,7 @@ def create(call: Call) -> None:
     from uvestudy.study.studies import sample_of
 
     args = call.args
-    bins = "custom" if args.cuts else args.bins or ("none" if args.task == "rating" else "paper")
+    bins: Any = "custom" if args.cuts else args.bins or ("none" if args.task == "rating" else "paper")
     sampling = Sampling(bins, args.per_cell, args.cuts and tuple(args.cuts), args.allow_short, args.ratings_from)
     study = create_study(call.store, args.name, sampling, seed=args.seed, blocks=default_blocks(args.task))
     sample = sample_of(call.store, study)

@@ -134,7 +134,8 @@ def _collections(study: study_rows.StudyRow) -> set[str]:
 
 
 def _studies_using(db: Db) -> dict[int, str]:
-    library, users = rows.every(db), {}
+    library = rows.every(db)
+    users: dict[int, str] = {}
     for study in study_rows.every(db):
         named = _collections(study)
         users |= {stimulus.id: study.name for stimulus in library if stimulus.collection in named}

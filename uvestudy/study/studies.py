@@ -39,7 +39,7 @@ class Study:
 
 
 def _study(row: rows.StudyRow) -> Study:
-    parts = {
+    parts: dict[str, Any] = {
         "blocks": tuple(Block(**block) for block in row.blocks),
         "words": {**default_words(), **row.words},
         "recruiting": Recruiting.model_validate(row.recruiting),
