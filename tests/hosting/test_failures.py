@@ -1,9 +1,5 @@
-"""Real processes under load, killed, starved of disk and wiped.
+"""Real processes under load, killed, starved of disk and wiped."""
 
-With WHOLE_SERVER=1 each of them is `uvestudy serve` itself, which takes minutes instead of seconds.
-"""
-
-import os
 import random
 import resource
 import shutil
@@ -27,13 +23,11 @@ from uvestudy.store.schema.core import answers, participants
 
 
 @pytest.fixture
-def start(settings, place, serve):
+def start(settings, place):
     started = []
 
     def start(home=settings.home, **environment):
         environment |= {"UVESTUDY_BACKUP": str(place), "UVESTUDY_BACKUP_SECONDS": "0.5"}
-        if os.environ.get("WHOLE_SERVER"):
-            return serve(home, **environment)
         started.append(QuickServer(environment | {"UVESTUDY_HOME": str(home)}).start())
         return started[-1]
 
