@@ -5,6 +5,7 @@ import threading
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from uvestudy.report.document import Figure
 
@@ -17,7 +18,7 @@ _UNDATED = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 _drawing = threading.Lock()
 
 
-def series_style(number: int) -> dict[str, str]:
+def series_style(number: int) -> dict[str, Any]:
     return {"color": COLOURS[number % len(COLOURS)], "marker": MARKERS[number % len(MARKERS)]}
 
 

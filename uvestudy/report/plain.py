@@ -29,4 +29,4 @@ def _lines(table: Table) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     rows.insert(1, ["-" * width for width in widths])
     pads = [str.ljust if is_text(column) else str.rjust for column in table.columns]
-    return ["  ".join(pad(*cell) for pad, *cell in zip(pads, row, widths, strict=True)).rstrip() for row in rows]
+    return ["  ".join(pad(text, n) for pad, text, n in zip(pads, row, widths, strict=True)).rstrip() for row in rows]

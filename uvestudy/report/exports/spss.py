@@ -15,7 +15,9 @@ _FILE_LABEL_BYTES = 64
 def sav_bytes(name: str, frame: pd.DataFrame) -> bytes:
     import pyreadstat
 
-    columns, labels, value_labels, measures = {}, {}, {}, {}
+    columns: dict[str, pd.Series] = {}
+    labels: dict[str, str | None] = {}
+    value_labels, measures = {}, {}
     for column in frame.columns:
         meaning, kind, values = variable(name, column), type_of(frame[column]), frame[column]
         codes = _YES_NO if kind == "true or false" else meaning.values
