@@ -1,4 +1,5 @@
 import json
+from hashlib import sha1
 
 import pytest
 
@@ -10,7 +11,7 @@ CONTENT = "x" * 4998
 
 
 def resolve(body, name):
-    return 200, CONTENT, {"X-Repo-Commit": "0" * 40, "ETag": name, "Content-Length": 5000}
+    return 200, CONTENT, {"X-Repo-Commit": "0" * 40, "ETag": sha1(name.encode()).hexdigest(), "Content-Length": 5000}
 
 
 @pytest.fixture

@@ -84,7 +84,7 @@ def _files(paths: list[Path]) -> list["ImageFile"]:
 
 def _lines(assessor: "Assessor", files: list["ImageFile"], journal: "Journal | None") -> Iterator[dict[str, Any]]:
     hashes = [_pixel_hash(file) if journal else "" for file in files]
-    kept = [journal and journal.find(file.path, sha256) for file, sha256 in zip(files, hashes, strict=True)]
+    kept = [journal.find(file.path, sha256) if journal else None for file, sha256 in zip(files, hashes, strict=True)]
     results = assessor.assess_many(file for file, line in zip(files, kept, strict=True) if not line)
     for file, sha256, line in zip(files, hashes, kept, strict=True):
         if line:
