@@ -105,7 +105,7 @@ def test_a_study_of_real_faces_ends_in_the_scores_that_its_codes_imply(shared, s
     assert [cell.locator("img").count() for cell in page.locator(".sample-grid .cell").all()] == [5] * 9
 
     open_tab(page, "Recruit")
-    expect(page.get_by_label("Link for participants")).to_have_value(f"{server.url}/study?s=robots")
+    expect(page.locator("#link").get_by_role("textbox")).to_have_value(f"{server.url}/study?s=robots")
     press(page, "Open", then="robots: open")
     other, human = page.context.new_page(), defaultdict(list)
     for who in ("scripted-1", "scripted-2"):

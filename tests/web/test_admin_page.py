@@ -37,7 +37,7 @@ def test_a_study_goes_from_draft_to_closed_on_the_page(store, serve, page):
     press("Save these settings", then="Prolific needs the completion code")
     box("Completion code").fill("C0DE")
     press("Save these settings", then="copy the link again")
-    expect(box("Link for participants")).to_have_value(
+    expect(page.locator("#link").get_by_role("textbox")).to_have_value(
         f"{server.url}/study?s=faces&PROLIFIC_PID={{{{%PROLIFIC_PID%}}}}"
     )
     press("Start a pilot", then="faces: pilot")

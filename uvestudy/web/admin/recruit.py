@@ -31,7 +31,9 @@ def tab(site: Site, frame: Frame) -> None:
     with gr.Row():
         buttons = {state: gr.Button(_STATES[state][0], min_width=130) for state in STATES}
     state_status = gr.HTML(elem_classes="status")
-    link = gr.Textbox(label="Link for participants", info="Paste it whole into Prolific or SONA.", buttons=["copy"])
+    link = gr.Textbox(
+        label="Link for participants", info="Paste it whole into Prolific or SONA.", buttons=["copy"], elem_id="link"
+    )
     gr.Markdown("### Platform, places and codes")
     with gr.Row():
         fields = form_fields(Recruiting, {})

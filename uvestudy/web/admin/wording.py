@@ -1,5 +1,6 @@
 """The part of the Design tab that rewords and translates what participants read."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import gradio as gr
@@ -13,15 +14,19 @@ from uvestudy.web.site import Site
 
 
 def wording_editor(site: Site, frame: Frame) -> None:
-    @gr.render([frame.study], [frame.shown.change], show_progress="hidden")
-    def wording(name: str | None) -> None:
+    # What has been typed and not yet saved, by study, so that it outlasts a redraw.
+    unsaved = gr.State({})
+
+    @gr.render([frame.study, unsaved], [frame.shown.change], show_progress="hidden")
+    def wording(name: str | None, typed: dict[int, dict[str, str]]) -> None:
         if name:
-            _editor(site, frame, get_study(site.store, name), status)
+            study = get_study(site.store, name)
+            _editor(site, frame, study, typed.get(study.id, {}), unsaved, status)
 
     status = gr.HTML(elem_classes="status")
 
 
-def _editor(site: Site, frame: Frame, study: Study, status: gr.HTML) -> None:
+def _editor(site: Site, frame: Frame, study: Study, edits: dict[str, str], unsaved: gr.State, status: gr.HTML) -> None:
     words = words_for(study.words, (block.kind for block in study.blocks))
     instructions = {
         key: f"Instructions: {task_of(key.split('.')[0]).title}" for key in words if key.endswith(".instructions")
@@ -33,10 +38,9 @@ def _editor(site: Site, frame: Frame, study: Study, status: gr.HTML) -> None:
     )
 
     def box(key: str, label: str, **options: Any) -> gr.Textbox:
-        # The key keeps what has been typed and not yet saved through a redraw, for as long as the stored text stays.
-        kept = f"{study.id} {key} {hash(words[key])}"
+        editable = not (study.frozen_at and "." in key)
         return gr.Textbox(
-            words[key], label=label, interactive=not (study.frozen_at and "." in key), key=kept, **options
+            edits.get(key, words[key]) if editable else words[key], label=label, interactive=editable, **options
         )
 
     boxes = {key: box(key, label, lines=6) for key, label in pages.items()}
@@ -49,9 +53,23 @@ def _editor(site: Site, frame: Frame, study: Study, status: gr.HTML) -> None:
             if key not in boxes
         }
 
+    def changes(typed: Sequence[str]) -> dict[str, str]:
+        return {key: text or "" for key, text in zip(boxes, typed, strict=True) if text != words[key]}
+
+    def note(by_study: dict[int, dict[str, str]], *typed: str) -> dict[int, dict[str, str]]:
+        return by_study | {study.id: changes(typed)}
+
     def save(request: gr.Request, *typed: str) -> str:
-        changes = {key: text or "" for key, text in zip(boxes, typed, strict=True) if text != words[key]}
-        set_words(site.store, study, changes, member_of(request).name)
+        set_words(site.store, study, changes(typed), member_of(request).name)
         return "The wording is saved. See it as participants will with the preview link on the Recruit tab."
 
-    frame.act(gr.Button("Save the wording", variant="primary").click, save, list(boxes.values()), status)
+    fields = list(boxes.values())
+    gr.on(
+        [field.blur for field in fields],
+        note,
+        [unsaved, *fields],
+        unsaved,
+        show_progress="hidden",
+        trigger_mode="multiple",
+    )
+    frame.act(gr.Button("Save the wording", variant="primary").click, save, fields, status)
