@@ -6,6 +6,7 @@ most of what can be learned. The other is a ridge on the embedding itself, which
 
 import math
 from collections.abc import Sequence
+from statistics import fmean
 
 import numpy as np
 from scipy.optimize import nnls
@@ -74,5 +75,5 @@ def held_out(
 def accuracy(scores: np.ndarray, ratings: np.ndarray) -> Accuracy:
     """Averaged over the repeats. Averaging their scores first would make an ensemble, and flatter the engine."""
     repeats = [prediction_scores(repeat, ratings) for repeat in scores]
-    means = {key: round(np.mean([each[key] for each in repeats]), 4) for key in ("r", "r_low", "r_high", "mae")}
+    means = {key: round(fmean(each[key] for each in repeats), 4) for key in ("r", "r_low", "r_high", "mae")}
     return Accuracy(faces=len(ratings), margin=round(np.quantile(abs(scores - ratings), COVERAGE), 4), **means)
