@@ -67,7 +67,7 @@ def _is_coder(db: Db, study: Study, coder: Member) -> bool:
 
 def _text(ledger: Ledger, text: PoolText, coder: Member) -> dict[str, Any]:
     own = ledger.first_codes(text).get(coder.id)
-    codes = own and ledger.codes_now(own)
+    codes = ledger.codes_now(own) if own else None
     work = None if own is None or codes is None else _work(own.verdict, codes, own.note)
     return {"id": text.token, "text": text.text, "work": work, "reopened": own is not None and work is None}
 

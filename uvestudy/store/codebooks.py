@@ -50,7 +50,7 @@ def add(db: Db, study_id: int, codebook: Codebook, changes: Sequence[str], actor
 
 
 def history(db: Db, study_id: int) -> list[Version]:
-    query = select(codebooks.c["version", "changes", "actor", "at"]).where(codebooks.c.study_id == study_id)
+    query = select(*codebooks.c["version", "changes", "actor", "at"]).where(codebooks.c.study_id == study_id)
     return [Version(*row) for row in db.execute(query.order_by(codebooks.c.version))]
 
 
@@ -59,8 +59,9 @@ def propose(db: Db, **values: object) -> None:
 
 
 def proposed(db: Db, study_id: int) -> list[Proposal]:
+    columns = [*proposals.c["id", "path", "definition", "example", "state"], staff.c.name, pool_texts.c.text]
     query = (
-        select(*proposals.c["id", "path", "definition", "example", "state"], staff.c.name, pool_texts.c.text)
+        select(*columns)
         .select_from(proposals.join(staff).outerjoin(pool_texts))
         .where(proposals.c.study_id == study_id)
         .order_by(proposals.c.id)

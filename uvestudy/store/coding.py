@@ -76,7 +76,7 @@ class AutomaticCodes:
 
 def plan_of(db: Db, study_id: int) -> Plan | None:
     row = db.execute(
-        select(codings.c["coder_ids", "overlap", "opened_at"]).where(codings.c.study_id == study_id)
+        select(*codings.c["coder_ids", "overlap", "opened_at"]).where(codings.c.study_id == study_id)
     ).first()
     return Plan(*row) if row else None
 
@@ -88,7 +88,7 @@ def set_plan(db: Db, study_id: int, coder_ids: Sequence[int], overlap: float) ->
 
 
 def texts(db: Db, study_id: int, tokens: Collection[str] | None = None) -> list[PoolText]:
-    query = select(pool_texts.c["id", "token", "text", "frozen_version"]).where(pool_texts.c.study_id == study_id)
+    query = select(*pool_texts.c["id", "token", "text", "frozen_version"]).where(pool_texts.c.study_id == study_id)
     query = query if tokens is None else query.where(pool_texts.c.token.in_(tokens))
     return [PoolText(*row) for row in db.execute(query.order_by(pool_texts.c.token))]
 
@@ -106,7 +106,7 @@ def freeze(db: Db, text_ids: Iterable[int], version: int) -> None:
 
 def pieces(db: Db, study_id: int) -> list[Piece]:
     columns = pool_pieces.c["text_id", "stimulus_id", "participant_id", "model_id"]
-    query = select(columns).join(pool_texts).where(pool_texts.c.study_id == study_id).order_by(pool_pieces.c.id)
+    query = select(*columns).join(pool_texts).where(pool_texts.c.study_id == study_id).order_by(pool_pieces.c.id)
     return [Piece(*row) for row in db.execute(query)]
 
 
@@ -151,7 +151,7 @@ def add_practice_answer(db: Db, study_id: int, coder_id: int, exercise: str, cor
 
 
 def practice_of(db: Db, study_id: int, coder_id: int) -> dict[str, bool]:
-    query = select(practice_answers.c["exercise", "correct"]).filter_by(study_id=study_id, coder_id=coder_id)
+    query = select(*practice_answers.c["exercise", "correct"]).filter_by(study_id=study_id, coder_id=coder_id)
     return {row.exercise: row.correct for row in db.execute(query)}
 
 

@@ -201,8 +201,8 @@ def _proposals(site: Site, frame: Frame) -> None:
         listing = gr.HTML(padding=False)
         with gr.Row(equal_height=True):
             chosen = gr.Dropdown([], label="Proposal", interactive=True, scale=3)
-            buttons = {accept: gr.Button("Accept", variant="primary"), decline: gr.Button("Decline")}
+            accepter, decliner = gr.Button("Accept", variant="primary"), gr.Button("Decline")
     status = gr.HTML(elem_classes="status")
-    for action, button in buttons.items():
-        frame.act(button.click, action, [frame.study, chosen], status)
+    frame.act(accepter.click, accept, [frame.study, chosen], status)
+    frame.act(decliner.click, decline, [frame.study, chosen], status)
     frame.on_show(draw, [panel, listing, chosen])
