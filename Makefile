@@ -3,6 +3,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+# Python compiles the few modules that are used, as they are used; pip would spend minutes on all of them.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: install run test lint
 
 install: .venv/.installed
@@ -11,7 +14,7 @@ run: .venv/.installed
 	$(BIN)/uvestudy serve $(ARGS)
 
 test: .venv/.installed-test
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/.installed-lint
 	$(BIN)/ruff check .
@@ -24,9 +27,9 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/.installed: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install -e '.[measures]'
+	$(BIN)/pip install --no-compile -e '.[measures]'
 	touch $@
 
 .venv/.installed-%: .venv/.installed
-	$(BIN)/pip install -e '.[$*]'
+	$(BIN)/pip install --no-compile -e '.[$*]'
 	touch $@
