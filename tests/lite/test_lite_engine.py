@@ -52,12 +52,12 @@ def test_a_real_person_is_noted_and_scores_above_a_marble_head_and_a_mesh(engine
     assert all(other.note is None and other.human_likeness.score < 4 for other in others)
 
 
-def test_a_highlight_follows_the_face_across_the_picture(engine):
-    picture = Image.new("RGB", (600, 400), "white")
-    picture.paste(drawn("doll").resize((300, 400)), (300, 0))
+def test_highlights_lie_on_the_eyes_and_the_mouth_of_a_face_that_fills_the_picture(engine):
+    picture = drawn("doll")
     eyes, mouth = engine.highlight(picture, "large_eyes"), engine.locate(picture, "mouth")
     (eye_row, eye_column), (mouth_row, mouth_column) = (np.argwhere(each.mask).mean(axis=0) for each in (eyes, mouth))
-    assert eye_row < mouth_row and min(eye_column, mouth_column) > 8 and "very big eyes" in eyes.method
+    assert 5 < eye_row < 7.5 < mouth_row < 10 and 5 < eye_column < 8 and 5 < mouth_column < 8
+    assert max(eyes.mask.mean(), mouth.mask.mean()) < 0.15 and "very big eyes" in eyes.method
     shown = pickle.loads(pickle.dumps(eyes)).overlay(picture)
     assert shown.size == picture.size and shown.getpixel((5, 5)) < picture.getpixel((5, 5))
 
