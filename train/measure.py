@@ -56,6 +56,9 @@ def _without_nan(scores: dict[str, float]) -> dict[str, float | None]:
 
 def _standing(record: Record, measured: Measured) -> str:
     results = ", ".join(f"{HEADINGS[part].lower()} r = {estimate(s, 'r')}" for part, s in measured.scores.items())
+    error, floor = measured.scores["affinity"]["mae"], measured.mean_mae
+    if error is not None and floor is not None:
+        results += f"; its affinity is off by {error:.2f} on average, and a constant guess by {floor:.2f}"
     return (
         f"Tuned on {record.lines['total']} faces; not the paper's UVE-PCoT model. Against people's ratings of "
         f"{measured.images} faces ({measured.method}): {results}. Its words may name things that are not there."

@@ -158,4 +158,6 @@ def test_ablate_trains_eight_adapters_from_one_encoding_resumes_and_ends_in_tabl
     assert len(asked) == 9
     assert ("full", query_for("hidden-cot", tuned=True).prompt) in asked
     assert read_record(tmp_path / "no-overall").measured.scores.keys() == {"affinity"}
-    assert "affinity r = 1.00" in read_adapter_info(tmp_path / "full").standing
+    standing = read_adapter_info(tmp_path / "full").standing
+    assert "affinity r = 1.00" in standing
+    assert "off by 0.00 on average, and a constant guess by 1.27" in standing

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 from huggingface_hub import ModelCard
@@ -9,6 +10,7 @@ from huggingface_hub import ModelCard
 from tests.hub_mock import Repo, mock_hub
 from tests.train.runs import tiny_arguments
 from train import finetune, publish
+from train.card import card_text
 from train.lines import read_lines, split_of
 from train.measure import measure
 from train.record import read_record
@@ -69,8 +71,14 @@ def test_push_to_hub_uploads_the_adapter_privately_with_measured_results_and_not
     assert set(info["training_hashes"]) == {line.phash for line in split_of(read_lines(data), "train")}
     card = ModelCard(repo.files["README.md"].decode())
     assert card.data.library_name == "peft"
-    for said in ("--model lab/uve", "| Affinity | 3 | 0 | 0.98", "MAE of 1.27", "For 5 of the training rationales"):
+    for said in ("--model lab/uve", "| Affinity | 3 | 0 | 0.98", "MAE of 1.27", "It learnt from 5 images"):
         assert said in card.text
+
+
+def test_the_card_owns_up_to_unreviewed_rationales_and_a_models_own_scores(adapter):
+    text = card_text(adapter, replace(read_record(adapter), variant="full"))
+    assert "For 5 of the training rationales there is no record of expert review" in text
+    assert "In 5 of the training lines, some scores were a model's own" in text
 
 
 def test_an_unmeasured_adapter_says_so(hub, adapter):
