@@ -80,10 +80,13 @@ def _sets_form(site: Site, frame: Frame) -> None:
 
 def _collections_panel(site: Site, frame: Frame) -> None:
     shown = gr.HTML()
-    with gr.Column(visible=False) as actions, gr.Row(equal_height=True):
-        chosen = gr.Dropdown([], label="Use the collection", allow_custom_value=True)
-        name = gr.Textbox(label="Name of a new study")
-        create, remove = gr.Button("Create a study of it"), gr.Button("Remove the collection", variant="stop")
+    with gr.Column(visible=False) as actions:
+        with gr.Row():
+            chosen = gr.Dropdown([], label="Use the collection", allow_custom_value=True)
+            name = gr.Textbox(label="Name of a new study")
+        with gr.Row():
+            create = gr.Button("Create a study of it", variant="primary", scale=3)
+            remove = gr.Button("Remove the collection")
     status = gr.HTML(elem_classes="status")
 
     def draw(_: str | None) -> tuple[str, Any, Any]:
