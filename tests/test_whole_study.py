@@ -20,12 +20,12 @@ RULE = {
     "skin": ("skin.material.waxy", "negative"),
     "mouth": ("mouth.expression.smiling", "positive"),
     "grin": ("mouth.expression.smiling", "negative"),
-    "hair": ("hair.realism.wig-like", "neutral"),
+    "cheap": ("skin.material.plastic", "negative"),
     "wires": ("machinery.exposure.exposed", "negative"),
     "casing": ("skin.material.plastic", "neutral"),
 }
 DISPUTED = "odd grin"
-CUES = ["dead eyes", "fixed gaze", "waxy skin", "nice mouth", "wires and a casing", "no idea", "thin hair", DISPUTED]
+CUES = ["dead eyes", "fixed gaze", "waxy skin", "nice mouth", "wires and a casing", "no idea", "so cheap", DISPUTED]
 LEVELS = {"attribute": 2, "deviation": 3, "polarity": 4}
 
 

@@ -1,11 +1,15 @@
 import pytest
 
-from tests.factory import make_study
+from tests.factory import make_study, take_part
+from uvestudy.coding.ledger import read_ledger
+from uvestudy.coding.stages import open_coding
+from uvestudy.coding.work import Codes, save_work
 from uvestudy.engines.base import Engine
 from uvestudy.errors import Refusal
 from uvestudy.pcot.assessment import Assessment, Part
 from uvestudy.study.describing import describe, import_texts, remove_model
 from uvestudy.study.descriptions import descriptions, model_texts, models_of
+from uvestudy.study.staff import invite
 
 
 class Counting(Engine):
@@ -64,3 +68,15 @@ def test_imported_texts_cannot_pass_for_an_engines(store, tmp_path):
     (tmp_path / "t.csv").write_text("image,text\nface00.png,x\n")
     with pytest.raises(Refusal, match="another model called “counting”"):
         import_texts(store, study, tmp_path / "t.csv", "counting")
+
+
+def test_a_model_stays_once_its_texts_are_being_coded(store):
+    study = make_study(store)
+    take_part(store, study)
+    list(describe(store, study, Counting()))
+    coder = invite(store, "Scripted coder", "coder")[0]
+    open_coding(store, study, [coder, invite(store, "Second scripted coder", "coder")[0]])
+    text = read_ledger(store, study).texts[0]
+    save_work(store, study, coder, [Codes(text=text.token, verdict="none", codes=[])])
+    with pytest.raises(Refusal, match="has begun"):
+        remove_model(store, study, "counting")

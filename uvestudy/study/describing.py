@@ -9,7 +9,7 @@ from uvestudy.errors import Refusal
 from uvestudy.files.folders import ImageIndex
 from uvestudy.files.options import NO_OPTIONS, TableOptions
 from uvestudy.files.tables import Table, read_table
-from uvestudy.store import events
+from uvestudy.store import coding, events
 from uvestudy.store import models as rows
 from uvestudy.store.database import Db, Store
 from uvestudy.store.models import Model
@@ -107,6 +107,8 @@ def remove_model(store: Store, study: Study, name: str, actor: str = "") -> None
         model = next((model for model in rows.of_study(db, study.id) if model.name == name), None)
         if model is None:
             raise Refusal(f"{study.name} has no texts from a model called “{name}”.")
+        if coding.first_decision_at(db, study.id) and any(p.model_id == model.id for p in coding.pieces(db, study.id)):
+            raise Refusal(f"Coding of the texts of {name} has begun, so they stay: agreement rests on them.")
         rows.remove(db, model.id)
         events.record(db, "model removed", study_id=study.id, actor=actor, model=name)
 

@@ -37,7 +37,9 @@ def tab(site: Site, frame: Frame) -> None:
     status = gr.HTML(elem_classes="status")
     overview = gr.HTML()
     with gr.Accordion("Remove a model", open=False):
-        doomed = gr.Dropdown([], allow_custom_value=True, label="Model", info="The removal is recorded.")
+        doomed = gr.Dropdown(
+            [], allow_custom_value=True, label="Model", info="Possible until coding begins, and recorded."
+        )
         remove_button = gr.Button("Remove its texts", variant="stop")
 
     def run(name: str | None, model: str, called: str, bar: gr.Progress = gr.Progress()) -> str:  # noqa: B008
