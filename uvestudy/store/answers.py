@@ -52,4 +52,4 @@ def settled_counts(db: Db, study_id: int, kind: str | None = None) -> Counter[in
         .where(participants.c.study_id == study_id, answers.c.settled)
         .group_by(answers.c.participant_id)
     )
-    return Counter({who: count for who, count in db.execute(query.where(answers.c.kind == kind) if kind else query)})
+    return Counter({row[0]: row[1] for row in db.execute(query.where(answers.c.kind == kind) if kind else query)})
