@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import func, select, update
+from sqlalchemy import bindparam, func, select, text, update
 
-from uvestudy.store.database import Db, insert_into
+from uvestudy.store.database import Db
 from uvestudy.store.schema.core import answers, participants
 
 
@@ -25,17 +25,25 @@ class AnswerRow:
     saved_at: float
 
 
+# Written out, because SQLAlchemy would compile its own ON CONFLICT anew for every save. Both databases take this text.
+_NAMES = answers.c.keys()
+_INSERT = text(
+    f"INSERT INTO answers ({', '.join(_NAMES)}) VALUES (:{', :'.join(_NAMES)}) ON CONFLICT DO NOTHING"
+).bindparams(*(bindparam(column.name, type_=column.type) for column in answers.c))
+_SEEN = (
+    update(participants)
+    .where(participants.c.id.in_(bindparam("ids", expanding=True)))
+    .values(last_seen_at=bindparam("at"))
+    .returning(participants.c.id)
+)
+
+
 def add(db: Db, rows: Sequence[AnswerRow]) -> set[int]:
     """Store the rows, keeping the first of any that repeat. Gives the participants who still exist."""
-    seen = (
-        update(participants)
-        .where(participants.c.id.in_({row.participant_id for row in rows}))
-        .values(last_seen_at=max(row.saved_at for row in rows))
-    )
-    present = set(db.scalars(seen.returning(participants.c.id)))
+    seen = {"ids": list({row.participant_id for row in rows}), "at": max(row.saved_at for row in rows)}
+    present = set(db.scalars(_SEEN, seen))
     if present:
-        values = [vars(row) for row in rows if row.participant_id in present]
-        db.execute(insert_into(db, answers).on_conflict_do_nothing(), values)
+        db.execute(_INSERT, [vars(row) for row in rows if row.participant_id in present])
     return present
 
 

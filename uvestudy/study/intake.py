@@ -15,7 +15,7 @@ from uvestudy.store.answers import AnswerRow
 from uvestudy.store.database import Store
 from uvestudy.study.answers import Submission, checked_answer
 from uvestudy.study.blocks import Plan
-from uvestudy.study.runs import UnknownParticipant, require_participant
+from uvestudy.study.runs import Run, UnknownParticipant, require_participant
 
 _PLANS_KEPT = 1000
 
@@ -28,6 +28,10 @@ class Intake:
         self._plans: LRUCache[str, tuple[int, Plan]] = LRUCache(_PLANS_KEPT)
         self._waiting: list[tuple[AnswerRow, asyncio.Future[bool]]] = []
         self._writer: asyncio.Task[None] | None = None
+
+    def expect(self, run: Run) -> None:
+        """Keep the plan of someone who has just arrived, so that their first answer need not wait for it."""
+        self._plans[run.participant.token] = run.participant.id, run.plan
 
     async def save(self, token: str, sent: Submission) -> None:
         """Store an answer, unless that attempt at that trial is stored already."""

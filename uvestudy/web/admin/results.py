@@ -1,20 +1,17 @@
 """The Results tab: a study's report, and its files and data to download."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 from urllib.parse import quote, urlencode
 
 import gradio as gr
 from fastapi import APIRouter, Response
 
 from uvestudy.errors import Refusal
-from uvestudy.study.studies import Study
+from uvestudy.report.downloads import Asked, download, report_fragment
 from uvestudy.web.admin.frame import Frame, chosen_study
+from uvestudy.web.apart import run_apart
 from uvestudy.web.html import notice, render
 from uvestudy.web.site import Site
-
-if TYPE_CHECKING:
-    from uvestudy.report.analyses import Scoring
 
 _DOWNLOADS = {
     "page": ("Report", "One HTML page to send or print"),
@@ -32,16 +29,15 @@ def tab(site: Site, frame: Frame) -> None:
         name: str | None, min_support: int, resamples: int, seed: int, test_runs: bool
     ) -> Iterator[tuple[str, str]]:
         """The downloads come first, since a report takes some seconds."""
-        options = {"min_support": min_support, "resamples": resamples, "seed": seed}
         try:
-            study = chosen_study(site.store, name)
-            if None in options.values():
+            asked = Asked(chosen_study(site.store, name).name, min_support, resamples, seed, test_runs)
+            if None in vars(asked).values():
                 raise Refusal("An option is empty. Give a whole number in each.")
-            query = urlencode({"study": study.name, **options, "test_runs": test_runs})
+            query = urlencode(vars(asked))
             links = [(f"/api/admin/results/{kind}?{query}", *words) for kind, words in _DOWNLOADS.items()]
             downloads = render("downloads.html", links=links)
             yield downloads, notice("Computing the results…", "note")
-            yield downloads, _fragment(site, study, _scoring(min_support, resamples, seed))
+            yield downloads, run_apart(report_fragment, site.settings, asked)
         except Refusal as refusal:
             yield "", notice(refusal)
 
@@ -67,40 +63,13 @@ def routes(site: Site) -> APIRouter:
     router = APIRouter()
 
     @router.get("/results/{kind}")
-    def download(
+    def results(
         kind: str, study: str, min_support: int = 1, resamples: int = 2000, seed: int = 0, test_runs: bool = False
     ) -> Response:
-        from uvestudy.report.exports import export_files
-        from uvestudy.report.folder import PAGE, zipped
-        from uvestudy.report.html import as_page
-        from uvestudy.report.study_report import study_files, study_report
-
-        chosen, scoring = chosen_study(site.store, study), _scoring(min_support, resamples, seed)
-        if kind == "page":
-            return _attachment(f"{chosen.name}-{PAGE}", as_page(study_report(site.store, chosen, scoring)).encode())
-        if kind == "report":
-            files = study_files(study_report(site.store, chosen, scoring))
-        else:
-            files = export_files(site.store, chosen, kind, scoring, test_runs)
-        if kind == "xlsx":
-            return _attachment(f"{chosen.name}.xlsx", *files.values())
-        return _attachment(f"{chosen.name}-{kind}.zip", zipped(files))
+        asked = Asked(chosen_study(site.store, study).name, min_support, resamples, seed, test_runs)
+        return _attachment(*run_apart(download, site.settings, asked, kind))
 
     return router
-
-
-def _scoring(min_support: int, resamples: int, seed: int) -> "Scoring":
-    from uvestudy.report.analyses import Scoring
-    from uvestudy.stats.bootstrap import Resampling
-
-    return Scoring(min_support, Resampling(resamples, seed))
-
-
-def _fragment(site: Site, study: Study, scoring: "Scoring") -> str:
-    from uvestudy.report.html import as_fragment
-    from uvestudy.report.study_report import study_report
-
-    return as_fragment(study_report(site.store, study, scoring))
 
 
 def _attachment(name: str, content: bytes) -> Response:

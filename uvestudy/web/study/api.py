@@ -46,6 +46,8 @@ class Sent(Caller):
 def routes(site: Site) -> APIRouter:
     router = APIRouter()
     intake = Intake(site.store)
+    # A crowd that joins at once would otherwise hold every worker thread while it waits for the one writer.
+    door = asyncio.Semaphore(4)
     # A lecture hall shares one address, and so may everyone behind a proxy.
     by_address = Rate(burst=5000, per_second=50)
     by_participant = Rate(burst=1000, per_second=20)
@@ -53,9 +55,13 @@ def routes(site: Site) -> APIRouter:
     async def visit(request: Request, step: Any, *args: Any) -> Response:
         by_address.spend(request.client.host if request.client else "")
         try:
-            return JSONResponse(visit_view(await run_in_threadpool(step, site.store, *args)))
+            async with door:
+                found = await run_in_threadpool(step, site.store, *args)
         except runs.TurnedAway as turned:
             return JSONResponse(turned_away_view(turned), 403)
+        if found.run:
+            intake.expect(found.run)
+        return JSONResponse(visit_view(found))
 
     @router.post("/arrive")
     async def arrive(link: Link, request: Request) -> Response:
