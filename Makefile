@@ -13,10 +13,10 @@ install: .venv/.installed
 run: .venv/.installed
 	$(BIN)/uvestudy serve $(ARGS)
 
-test: .venv/.installed-test
+test: .venv/.installed-checks
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
-lint: .venv/.installed-lint
+lint: .venv/.installed-checks
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
@@ -30,6 +30,6 @@ $(BIN)/pip:
 	$(BIN)/pip install --no-compile -e '.[measures]'
 	touch $@
 
-.venv/.installed-%: .venv/.installed
-	$(BIN)/pip install --no-compile -e '.[$*]'
-	touch $@
+.venv/.installed-checks: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --no-compile -e '.[test,lint]'
+	touch $@ .venv/.installed

@@ -41,7 +41,7 @@ def _fid(a: np.ndarray, b: np.ndarray) -> float:
     With Σ = RᵀR, the trace of that root is the sum of the singular values of Ra Rbᵀ. That is exact for the
     singular covariances of small sets, where a matrix square root is not, and never larger than the data.
     """
-    ra, rb = (np.linalg.qr((x - x.mean(axis=0)) / np.sqrt(len(x) - 1), mode="r") for x in (a, b))
+    ra, rb = (np.asarray(np.linalg.qr((x - x.mean(axis=0)) / np.sqrt(len(x) - 1), mode="r")) for x in (a, b))
     spread = np.sum(ra**2) + np.sum(rb**2) - 2 * np.linalg.norm(ra @ rb.T, "nuc")
     return max(0.0, float(np.sum((a.mean(axis=0) - b.mean(axis=0)) ** 2) + spread))
 

@@ -47,10 +47,6 @@ class Frame:
 
         trigger(run, list(inputs), [status, self.changed], show_progress_on=[status])
 
-    def redraw_after(self, event: Any) -> None:
-        """Redraw once an event that `act` does not suit has ended."""
-        event.then(fresh_mark, None, self.changed, show_progress="hidden")
-
 
 def fresh_mark() -> str:
     """A value that differs from every earlier one, so that a `gr.State` given it reports a change."""
