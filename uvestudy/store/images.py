@@ -1,14 +1,13 @@
 """Stored images: PNG files named by their SHA-256, and under PostgreSQL rows as well."""
 
 import hashlib
-import os
-import tempfile
 from pathlib import Path
 
 from sqlalchemy import delete, select
 
 from uvestudy.errors import Refusal
 from uvestudy.store.database import Store, insert_into
+from uvestudy.store.durable import write_durably
 from uvestudy.store.schema.core import images, stimuli
 
 IMAGE_FOLDER = "images"
@@ -49,15 +48,5 @@ def _path(store: Store, sha256: str) -> Path:
 
 
 def _write_once(path: Path, png: bytes) -> None:
-    if path.exists():
-        return
-    path.parent.mkdir(exist_ok=True)
-    handle, partial = tempfile.mkstemp(dir=path.parent, suffix=".partial")
-    try:
-        with os.fdopen(handle, "wb") as file:
-            file.write(png)
-            file.flush()
-            os.fsync(handle)
-        Path(partial).replace(path)
-    finally:
-        Path(partial).unlink(missing_ok=True)
+    if not path.exists():
+        write_durably(path, png)

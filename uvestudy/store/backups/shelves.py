@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import tempfile
 import time
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
@@ -11,11 +10,10 @@ from pathlib import Path
 from typing import Protocol
 
 from uvestudy.errors import Refusal
+from uvestudy.store.durable import PARTIAL, write_durably
 
 BUCKET_PREFIX = "hf://buckets/"
 ABANDONED_SECONDS = 600
-
-_PARTIAL = ".partial"
 
 
 class ShelfError(Refusal):
@@ -156,19 +154,6 @@ class BucketShelf:
             raise ShelfError(f"The bucket {self.bucket} {cause}.") from error
 
 
-def write_durably(path: Path, content: bytes) -> None:
-    path.parent.mkdir(exist_ok=True)
-    handle, partial = tempfile.mkstemp(dir=path.parent, suffix=_PARTIAL)
-    try:
-        with os.fdopen(handle, "wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(handle)
-        Path(partial).replace(path)
-    finally:
-        Path(partial).unlink(missing_ok=True)
-
-
 def is_abandoned(path: Path) -> bool:
     """Whether a temporary file is so old that its process must have been killed."""
     try:
@@ -178,7 +163,7 @@ def is_abandoned(path: Path) -> bool:
 
 
 def _sweep(folder: Path) -> None:
-    for partial in filter(is_abandoned, folder.glob(f"*{_PARTIAL}")):
+    for partial in filter(is_abandoned, folder.glob(f"*{PARTIAL}")):
         partial.unlink(missing_ok=True)
 
 
