@@ -12,9 +12,10 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from train.calibrate import copy_groups, rated_faces
+from train.calibrate import rated_faces
 from train.calibration.scores import held_out
 from train.calibration.sights import CACHE_HELP
+from uvestudy.files.copies import copy_groups
 from uvestudy.files.options import TableOptions
 from uvestudy.files.ratings import RatedImage, read_rated_images
 from uvestudy.measures.comfort import clip_of
@@ -34,7 +35,7 @@ def main() -> None:
     rated = read_rated_images(args.data / "faces.csv", args.data / "images", SCALES).images
     affinity = np.array([image.means["affinity"] for image in rated])
     faces = rated_faces(rated, args.cache)
-    groups = copy_groups(faces)
+    groups = copy_groups([face.hash for face in faces])
     lite = held_out("affinity", [face.sight for face in faces], affinity, groups)[0]
     whole, by_face = (comfort_scores(rated, groups, whole_image) for whole_image in (True, False))
     found = ~np.isnan(by_face)

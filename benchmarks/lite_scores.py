@@ -8,13 +8,14 @@ import numpy as np
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GroupKFold, cross_val_predict
 
-from train.calibrate import RatedFace, copy_groups, rated_faces
+from train.calibrate import RatedFace, rated_faces
 from train.calibration.scores import FOLDS, REPEATS, accuracy, held_out
 from train.calibration.sights import CACHE_HELP, see
 from uvestudy.engines.lite.calibration import SHIPPED, read_calibration
 from uvestudy.engines.lite.engine import assess_sight
 from uvestudy.engines.lite.kinds import is_faceless, is_person, kind_shares
 from uvestudy.engines.lite.siglip import TextTower
+from uvestudy.files.copies import copy_groups
 from uvestudy.files.folders import image_files
 from uvestudy.files.options import TableOptions
 from uvestudy.files.ratings import RatedImage, read_ratings
@@ -42,7 +43,7 @@ def ratings_of(faces: Sequence[RatedFace], name: str) -> np.ndarray:
 
 def cross_validated(faces: Sequence[RatedFace], pairs: dict[str, np.ndarray]) -> None:
     print(f"mathur2016, {len(faces)} faces, {FOLDS} folds × {REPEATS}")
-    sights, groups = [face.sight for face in faces], copy_groups(faces)
+    sights, groups = [face.sight for face in faces], copy_groups([face.hash for face in faces])
     for name, towards in pairs.items():
         ratings = ratings_of(faces, name)
         show(f"{name}, lite", held_out(name, sights, ratings, groups), ratings)

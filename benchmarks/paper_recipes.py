@@ -18,7 +18,6 @@ import transformers as tf
 from PIL import Image
 
 from tests.engines import tiny
-from train import command
 from train.lines import Line
 from train.loop import Loop
 from train.lora import with_adapter
@@ -26,6 +25,7 @@ from train.recipe import RECIPES, Recipe, read_recipe
 from train.samples import Sample, make_samples
 from train.tower import Tower
 from train.training import processes
+from uvestudy.cli import terminal
 from uvestudy.errors import Refusal
 from uvestudy.pcot.assessment import Assessment, Part
 
@@ -121,4 +121,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    command.run(main)
+    terminal.run(main)

@@ -10,7 +10,6 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from train import command
 from train.ablate import score_variants, train_variants
 from train.answers import MEAN, Answer, Entrant, ask
 from train.lines import Line, read_lines, split_of
@@ -20,6 +19,7 @@ from train.recipe import RECIPES, read_recipe
 from train.tables import Results, ablation_section, evaluation_section, show
 from train.training import Run, train
 from train.variants import VARIANTS
+from uvestudy.cli import terminal
 from uvestudy.pcot.assessment import SCORED_PARTS
 from uvestudy.pcot.parser import parse
 from uvestudy.pcot.queries import FULL
@@ -77,7 +77,7 @@ def main() -> None:
     parser.add_argument("--first-fold", action="store_true", help="for a slow machine: run that fold and nothing else")
     parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=["image-only"], help="beside the full one")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="change the recipe")
-    parser.add_argument("--jobs", type=command.count, default=1, help="folds at once; one leaves a GPU mostly idle")
+    parser.add_argument("--jobs", type=terminal.count, default=1, help="folds at once; one leaves a GPU mostly idle")
     args = parser.parse_args()
 
     joined = joined_lines(args.faces, args.folds)
@@ -114,4 +114,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    command.run(main)
+    terminal.run(main)

@@ -23,7 +23,8 @@ from uvestudy.report.study_data import StudyData
 from uvestudy.report.study_report import study_files, study_report
 from uvestudy.settings import Settings
 from uvestudy.stats.bootstrap import Resampling
-from uvestudy.stats.cues import HUMAN, LEVELS, index_cues
+from uvestudy.stats.conventions import HUMAN
+from uvestudy.stats.cues import LEVELS, index_cues
 from uvestudy.store.database import Store, open_store
 from uvestudy.study.studies import get_study, list_studies
 

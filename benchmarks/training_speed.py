@@ -21,7 +21,6 @@ from peft import get_peft_model
 from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
 from trl import SFTConfig, SFTTrainer
 
-from train import command
 from train.lines import Line, read_lines
 from train.lora import lora_config
 from train.mathur2016 import joined_lines, write_lines
@@ -30,6 +29,7 @@ from train.record import finished_adapter
 from train.samples import recipe_processor
 from train.training import Run, load_base, train
 from train.variants import targets, training_query
+from uvestudy.cli import terminal
 from uvestudy.engines.backbones import choose_device
 from uvestudy.engines.download import fetch
 
@@ -110,7 +110,7 @@ def timed(contender: Callable[..., list[float]], recipe: Recipe, data: object, o
 def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--faces", type=Path, default=Path("../shared/data/mathur2016"), metavar="DIR")
-    parser.add_argument("--samples", type=command.count, default=80 if torch.cuda.is_available() else 8)
+    parser.add_argument("--samples", type=terminal.count, default=80 if torch.cuda.is_available() else 8)
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="change the recipe")
     parser.add_argument("--random-weights", action="store_true", help="the same sizes, without the download")
     args = parser.parse_args()
@@ -133,4 +133,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    command.run(main)
+    terminal.run(main)

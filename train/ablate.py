@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import torch
 
-from train import command
 from train.answers import MEAN, Answer, Entrant, ask, mean_answers
 from train.lines import Line, read_lines, split_of
 from train.measure import HELD_OUT, record_results
@@ -16,6 +15,7 @@ from train.recipe import read_recipe
 from train.tables import ablation_section, show
 from train.training import Run, processes, train
 from train.variants import VARIANTS, targets, trained_as
+from uvestudy.cli import terminal
 from uvestudy.pcot.queries import query_for
 from uvestudy.settings import Settings
 
@@ -77,4 +77,4 @@ def main(argv: Sequence[str] | None = None) -> None:
 
 
 if __name__ == "__main__":
-    command.run(main)
+    terminal.run(main)

@@ -17,10 +17,11 @@ from train.record import read_record
 from uvestudy import __version__
 from uvestudy.engines.base import Attempt, Engine, GenerativeEngine
 from uvestudy.engines.download import fetch
-from uvestudy.engines.loading import is_lite, is_remote, load_engine
+from uvestudy.engines.loading import is_lite, is_remote, load_engine, remote_prefix
 from uvestudy.errors import Refusal
 from uvestudy.files.copies import near_copy
 from uvestudy.files.images import load_image
+from uvestudy.files.json_lines import numbered_lines
 from uvestudy.pcot.assessment import SCORED_PARTS
 from uvestudy.pcot.parser import Unparsable
 from uvestudy.pcot.queries import Query
@@ -101,7 +102,7 @@ def _answer(engine: Engine, line: Line, attempt: Attempt) -> Answer:
 
 def _kept(path: Path) -> dict[tuple[str, str], Answer]:
     answers = {}
-    for text in path.read_text(encoding="utf-8").split("\n") if path.is_file() else ():
+    for _, text in numbered_lines(path) if path.is_file() else ():
         with suppress(ValueError, TypeError):
             answer = Answer(**json.loads(text))
             answers[answer.image, answer.phash] = answer
@@ -112,7 +113,7 @@ def _file_name(spec: str, query: Query | None, settings: Settings) -> str:
     """Changes with the question and with the model behind `spec`, so that a retrained one is asked afresh."""
     identity: object
     if is_remote(spec):
-        prefix = f"UVESTUDY_REMOTE_{spec.partition(':')[2].upper().replace('-', '_')}"
+        prefix = remote_prefix(spec.partition(":")[2])
         identity = (spec, settings.base_url, os.environ.get(f"{prefix}_URL"), os.environ.get(f"{prefix}_MODEL"))
     elif is_lite(spec):
         calibration = Path(spec.partition(":")[2]).expanduser()

@@ -8,20 +8,20 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 from tqdm import tqdm
 
 from train.calibration.scores import FOLDS, REPEATS, accuracy, fit_line, held_out
 from train.calibration.sights import CACHE_HELP, see
-from train.command import run
-from train.whole_file import whole_file
+from uvestudy.cli import terminal
 from uvestudy.cli.table_options import add_table_options, table_options
 from uvestudy.engines.lite.calibration import COVERAGE, SHIPPED, Calibration, Scale, features, read_calibration
 from uvestudy.engines.lite.kinds import is_person, kind_shares
 from uvestudy.engines.lite.sight import Sight
 from uvestudy.errors import Refusal
-from uvestudy.files.copies import near_copy, perceptual_hash
+from uvestudy.files.copies import copy_groups, perceptual_hash
+from uvestudy.files.json_lines import numbered_lines
 from uvestudy.files.ratings import RatedImage, read_rated_images
+from uvestudy.files.whole import whole_file
 from uvestudy.pcot.assessment import LOCAL_PARTS, SCORED_PARTS
 
 FEWEST_FACES = 20
@@ -44,11 +44,6 @@ def rated_faces(images: Sequence[RatedImage], cache: Path | None = None) -> list
     return faces
 
 
-def copy_groups(faces: Sequence[RatedFace]) -> list[int]:
-    """One number for the near copies of a picture, which must not lie on both sides of a fold."""
-    return list(connected_components(np.array([[near_copy(a.hash, b.hash) for b in faces] for a in faces]))[1])
-
-
 def calibrate(
     faces: Sequence[RatedFace],
     source: str,
@@ -56,7 +51,7 @@ def calibrate(
     labels: Mapping[str, Mapping[str, float]] | None = None,
 ) -> Calibration:
     """A local score that nobody rated is fitted to a model's `labels` (image → scores), or else stays as shipped."""
-    groups, scales = copy_groups(faces), {}
+    groups, scales = copy_groups([face.hash for face in faces]), {}
     for name in SCORED_PARTS:
         if rated := [(face, group) for face, group in zip(faces, groups, strict=True) if name in face.ratings]:
             scales[name] = _rated_scale(name, [face for face, _ in rated], [group for _, group in rated], anchors)
@@ -99,9 +94,7 @@ def _require_enough(name: str, pictures: int, ratings: np.ndarray) -> None:
 def read_model_labels(path: Path) -> dict[str, dict[str, float]]:
     """The three local scores of each image, from lines shaped like those of `uvestudy assess --json`."""
     labels = {}
-    for number, text in enumerate(path.read_bytes().splitlines(), start=1):
-        if not text.strip():
-            continue
+    for number, text in numbered_lines(path):
         try:
             line = json.loads(text)
             labels[Path(line["image"]).name] = scores = {name: float(line[name]["score"]) for name in LOCAL_PARTS}
@@ -112,6 +105,8 @@ def read_model_labels(path: Path) -> dict[str, dict[str, float]]:
                 f"{path.name}, line {number}: expected an image with geometry, texture and hair scores on 1–5, as "
                 "`uvestudy assess --json` writes them. Correct or remove the line."
             )
+    if not labels:
+        raise Refusal(f"{path.name} is empty. Give the lines of `uvestudy assess --json`, or leave out --model-labels.")
     return labels
 
 
@@ -166,4 +161,4 @@ def main(argv: Sequence[str] | None = None) -> None:
 
 
 if __name__ == "__main__":
-    run(main)
+    terminal.run(main)

@@ -7,8 +7,8 @@ from pathlib import Path
 import torch
 
 from train.record import CURVE_FILE
-from train.whole_file import remove_drafts, whole_file
 from uvestudy.errors import Refusal
+from uvestudy.files.whole import drafts_in, whole_file
 
 _FILE = "checkpoint.pt"
 
@@ -29,8 +29,8 @@ def load_checkpoint(folder: Path) -> dict | None:
 
 
 def remove_checkpoint(folder: Path) -> None:
-    (folder / _FILE).unlink(missing_ok=True)
-    remove_drafts(folder / _FILE)
+    for path in (folder / _FILE, *drafts_in(folder)):
+        path.unlink(missing_ok=True)
 
 
 def draw_curve(folder: Path, losses: Sequence[float], steps: int) -> None:
@@ -44,4 +44,4 @@ def draw_curve(folder: Path, losses: Sequence[float], steps: int) -> None:
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.spines[["top", "right"]].set_visible(False)
     with whole_file(folder / CURVE_FILE) as draft:
-        figure.savefig(draft, dpi=130)
+        figure.savefig(draft, format="png", dpi=130)

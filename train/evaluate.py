@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from train import command
 from train.answers import MEAN, Answer, Entrant, ask, mean_answers
 from train.lines import Line, read_lines, split_of
 from train.measure import HELD_OUT, record_results
 from train.record import read_record
 from train.tables import evaluation_section, show
+from uvestudy.cli import terminal
 from uvestudy.engines.download import fetch
 from uvestudy.engines.loading import is_lite, is_remote
 from uvestudy.pcot.adapter import read_adapter_info
@@ -72,4 +72,4 @@ def main(argv: Sequence[str] | None = None) -> None:
 
 
 if __name__ == "__main__":
-    command.run(main)
+    terminal.run(main)

@@ -3,12 +3,12 @@
 from argparse import ArgumentParser
 from collections.abc import Sequence
 
-from train import command
 from train.lines import read_lines
 from train.options import add_run_options, run_from
 from train.publish import publish, require_repository
 from train.recipe import read_recipe
 from train.variants import VARIANTS
+from uvestudy.cli import terminal
 
 
 def arguments() -> ArgumentParser:
@@ -41,4 +41,4 @@ def main(argv: Sequence[str] | None = None) -> None:
 
 
 if __name__ == "__main__":
-    command.run(main)
+    terminal.run(main)

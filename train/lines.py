@@ -1,6 +1,5 @@
 """The training file: a JSON line for each image, shaped like a line of `uvestudy assess`, with a split."""
 
-import codecs
 import json
 import os
 from collections.abc import Sequence
@@ -11,6 +10,7 @@ from typing import Any
 from uvestudy.errors import Refusal
 from uvestudy.files.copies import perceptual_hash
 from uvestudy.files.images import load_image
+from uvestudy.files.json_lines import numbered_lines
 from uvestudy.pcot.assessment import PARTS, SCORED_PARTS, Assessment, Part
 
 SPLITS = ("train", "test")
@@ -41,11 +41,11 @@ class Line:
 
 def read_lines(path: Path) -> list[Line]:
     """Every line, its image loaded once to be sure of it; or a refusal that lists each faulty line."""
+    if not path.is_file():
+        raise Refusal(f"There is no file at {path}. Give the rationales.jsonl of `uvestudy rationales export`.")
     lines: dict[Path, Line] = {}
     problems = []
-    for number, text in enumerate(_text(path).split("\n"), start=1):
-        if not text.strip():
-            continue
+    for number, text in numbered_lines(path):
         try:
             line = _line(text, path.parent)
             if lines.setdefault(line.image, line) is not line:
@@ -62,18 +62,6 @@ def split_of(lines: Sequence[Line], split: str) -> list[Line]:
     if not chosen:
         raise Refusal(f'None of the data\'s {len(lines)} lines has "split": "{split}". Give some of them that split.')
     return chosen
-
-
-def _text(path: Path) -> str:
-    if not path.is_file():
-        raise Refusal(f"There is no file at {path}. Give the rationales.jsonl of `uvestudy rationales export`.")
-    content = path.read_bytes()
-    # PowerShell writes UTF-16 when a command's output is redirected to a file.
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        return content.decode("utf-16" if wide else "utf-8-sig").replace("\r", "\n" if b"\n" not in content else "")
-    except UnicodeDecodeError as error:
-        raise Refusal(f"{path} is not UTF-8 text (at byte {error.start}). Save it as UTF-8.") from None
 
 
 def _line(text: str, folder: Path) -> Line:

@@ -9,11 +9,11 @@ from argparse import ArgumentParser
 from collections.abc import Sequence
 from pathlib import Path
 
-from train import command
-from train.whole_file import whole_file
+from uvestudy.cli import terminal
 from uvestudy.errors import Refusal
 from uvestudy.files.options import TableOptions
 from uvestudy.files.ratings import read_rated_images
+from uvestudy.files.whole import whole_file
 
 RATIONALES = Path(__file__).parent / "data" / "mathur2016-rationales.jsonl"
 FOLDS = 5
@@ -60,4 +60,4 @@ def main(argv: Sequence[str] | None = None) -> None:
 
 
 if __name__ == "__main__":
-    command.run(main)
+    terminal.run(main)

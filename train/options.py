@@ -4,8 +4,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from train.command import count
 from train.recipe import Recipe
+from uvestudy.cli import terminal
 
 if TYPE_CHECKING:
     from train.training import Run
@@ -15,7 +15,9 @@ def add_run_options(parser: ArgumentParser) -> None:
     parser.add_argument("recipe", type=Path, metavar="RECIPE", help="such as train/recipes/smolvlm-256m.toml")
     parser.add_argument("--data", type=Path, required=True, metavar="FILE", help="the training lines")
     parser.add_argument("--output", type=Path, required=True, metavar="DIR", help="give it again to resume")
-    parser.add_argument("--max-steps", type=count, metavar="N", help="train for N steps, whatever the recipe's epochs")
+    parser.add_argument(
+        "--max-steps", type=terminal.count, metavar="N", help="train for N steps, whatever the recipe's epochs"
+    )
     parser.add_argument(
         "--set", action="append", default=[], metavar="KEY=VALUE", help="change the recipe, as in optimiser.rate=2e-4"
     )

@@ -10,10 +10,10 @@ from huggingface_hub import CommitOperationAdd, HfApi
 from huggingface_hub.errors import HFValidationError, LocalTokenNotFoundError, RepositoryNotFoundError
 from huggingface_hub.utils import validate_repo_id
 
-from train import command
 from train.card import CARD_FILE, card_text
 from train.lines import read_lines
 from train.record import CURVE_FILE, RECORD_FILE, finished_adapter
+from uvestudy.cli import terminal
 from uvestudy.errors import Refusal
 from uvestudy.pcot.adapter import ADAPTER_FILE
 
@@ -101,4 +101,4 @@ def main(argv: Sequence[str] | None = None) -> None:
 
 
 if __name__ == "__main__":
-    command.run(main)
+    terminal.run(main)

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from train.lines import Line
-from train.whole_file import whole_file
 from uvestudy.errors import Refusal
+from uvestudy.files.whole import whole_file
 from uvestudy.pcot.adapter import AdapterInfo, read_adapter_info
 
 RECORD_FILE = "training.json"

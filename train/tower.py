@@ -15,8 +15,8 @@ from transformers.modeling_outputs import BaseModelOutputWithPooling
 
 from train.lora import layout_of, projectors_of
 from train.samples import Sample, prompt_inputs
-from train.whole_file import whole_file
 from uvestudy.files.images import load_image
+from uvestudy.files.whole import whole_file
 
 _PIXEL_INPUTS = ("pixel_values", "pixel_attention_mask", "image_grid_thw")
 

@@ -102,6 +102,16 @@ def test_every_fault_of_a_table_is_listed_with_its_row():
         assert problem.startswith(row.where) and words in problem
 
 
+@pytest.mark.parametrize("typed", ["cafe\u0301", "Café.", "ｃａｆé"])
+def test_a_parent_that_is_typed_another_way_is_the_same_parent(typed):
+    book = revise(BOOK, [*rows_of(BOOK), Row(("café",)), Row((typed, "colour", "brown"))]).codebook
+    assert [path for key, path in book.paths.items() if key not in BOOK.by_id] == [
+        ("café",),
+        ("café", "colour"),
+        ("café", "colour", "brown"),
+    ]
+
+
 def test_renaming_onto_a_sibling_is_refused_rather_than_merged():
     rows = [replace(row, path=("skin", "material", "waxy")) if row.id == RUBBERY[0] else row for row in rows_of(BOOK)]
     with pytest.raises(Refusal, match="there twice"):

@@ -25,6 +25,11 @@ def test_a_model_loses_its_headings_scores_markup_and_name():
     assert cut_model(text, "openai:GPT-4o") == ["i see waxy skin", "dead eyes", "a stiff smile"]
 
 
+@pytest.mark.parametrize("thoughts", ["<thinking>The hair is odd.</thinking>", "[THINK]The hair is odd.[/THINK]"])
+def test_no_models_thoughts_reach_a_coder(thoughts):
+    assert cut_model(f"{thoughts}Waxy skin.", "Model-X") == ["waxy skin"]
+
+
 def test_a_model_named_by_an_ordinary_word_keeps_that_word():
     assert cut_model("The base of the neck is bare.", "base") == ["base of the neck is bare"]
 

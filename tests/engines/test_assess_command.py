@@ -67,6 +67,23 @@ def test_a_resumed_run_asks_only_about_what_failed_changed_or_was_cut_off(assess
     assert sorted(map(json.loads, output.read_text().splitlines()), key=lambda line: line["image"]) == lines
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_answers_that_windows_saved_again_are_resumed(assess, folder, server, tmp_path, encoding):
+    output = tmp_path / "answers.jsonl"
+    assess(folder, "--output", output)
+    output.write_text(output.read_text(), encoding, newline="\r\n")
+    server.asked = []
+    assert (affinities(assess(folder, "--output", output, "--json")[1]), server.asked) == ([2.1, 2.2, 2.4], [])
+
+
+@pytest.mark.parametrize("score", ['"2.1"', "NaN", "21"])
+def test_a_kept_answer_whose_score_was_spoilt_is_refused_by_its_line(assess, folder, tmp_path, score):
+    output = tmp_path / "answers.jsonl"
+    assess(folder, "--output", output)
+    output.write_text(output.read_text().replace('"score": 2.1', f'"score": {score}'))
+    assert "line 1 was not written by assess" in assess(folder, "--output", output)[2]
+
+
 def test_another_models_answers_and_a_stranger_file_are_left_alone(assess, folder, tmp_path):
     output, notes = tmp_path / "answers.jsonl", tmp_path / "notes.txt"
     assess(folder, "--output", output)

@@ -36,7 +36,7 @@ def test_without_a_model_nothing_is_started_and_a_job_may_still_use_a_remote_one
 def test_a_model_answers_from_a_low_priority_process_whose_death_is_survived(tmp_path, monkeypatch):
     monkeypatch.setattr(ModelHost, "accompany", lambda self, engine: None)
     folder = tiny_model("llava", tmp_path / "tiny")
-    write_adapter_info(folder, AdapterInfo("image-only", query_for("image-only", tuned=True), ("abc",)))
+    write_adapter_info(folder, AdapterInfo("image-only", query_for("image-only", tuned=True), ("a" * 128,)))
     host = ModelHost(Settings(model=str(folder)))
     host.start()
     try:
@@ -45,7 +45,7 @@ def test_a_model_answers_from_a_low_priority_process_whose_death_is_survived(tmp
             first, second = engine.assess_many([FACE, FACE])
             assert first == second == list(engine.stream(FACE))[-1]
             assert 1 <= first.affinity.score <= 5
-            assert (isinstance(engine, GenerativeEngine), engine.training_hashes) == (True, ("abc",))
+            assert (isinstance(engine, GenerativeEngine), engine.training_hashes) == (True, ("a" * 128,))
             (worker,) = workers()
             assert worker.nice() == 19 or os.name == "nt"
             worker.kill()

@@ -136,13 +136,13 @@ def test_an_adapter_changes_the_answer_and_brings_its_own_query(folders, tmp_pat
     torch.manual_seed(0)
     tuned = get_peft_model(loaded(base)[0], LoraConfig(target_modules=["v_proj"], init_lora_weights=False))
     tuned.save_pretrained(tmp_path)
-    write_adapter_info(tmp_path, AdapterInfo("no-local", query, ("abc",), "Affinity r .5."))
+    write_adapter_info(tmp_path, AdapterInfo("no-local", query, ("a" * 128,), "Affinity r .5."))
     engine = load_engine(str(tmp_path), Settings())
     answer = engine.assess(FACES[0]).parts
     assert tuple(answer) == ("human_likeness", "conflict", "affinity")
     assert answer == VlmEngine(tuned, load_processor(base), "x", query=query).assess(FACES[0]).parts
     assert answer != load_engine(str(base), Settings(), query=query).assess(FACES[0]).parts
-    assert (engine.standing, engine.training_hashes) == ("Affinity r .5.", ("abc",))
+    assert (engine.standing, engine.training_hashes) == ("Affinity r .5.", ("a" * 128,))
 
 
 def test_a_model_too_large_is_refused_from_its_config_alone(folders, tmp_path):

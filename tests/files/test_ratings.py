@@ -162,6 +162,7 @@ def test_declared_scales_and_names_give_the_same_means(means, content, options):
         (EERIE, {}, "reverse of “eeriness”, add --reversed affinity"),
         (EERIE, {"columns": ["affinity=eeriness"]}, "rises as affinity falls"),
         (LONG.replace("affinity", "Q9"), {}, "Q9, human_likeness.*--column affinity=MEASURE"),
+        (LONG.replace("measure", "what"), {}, "no column for measure"),
         (LONG + "3,a.png,likability,3\n", {}, "affinity could be affinity or likability"),
         (CLEAN.replace("image", "what"), {}, "no column for image"),
         (CLEAN, {"columns": ["rater=who"]}, "no column for rater"),

@@ -98,7 +98,11 @@ def test_the_command_gives_every_analysis_and_draws_the_figures(command, tmp_pat
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"set1": 0.5}, "sixths of real"), ({"eeriness": 6}, "row 2: eeriness is 6"), ({"participant": ""}, "is empty")],
+    [
+        ({"set1": 0.5}, "sixths of real"),
+        ({"eeriness": 6}, "row 2: eeriness is 6"),
+        ({"participant": ""}, "no participant in row"),
+    ],
 )
 def test_a_table_on_other_scales_is_refused(command, tmp_path, change, message):
     row = {"participant": "a", "set1": 0, "set2": 0, "eeriness": 1}

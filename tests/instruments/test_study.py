@@ -21,7 +21,7 @@ from tests.instruments.simulation import (
 )
 from uvestudy.errors import Refusal
 from uvestudy.files.options import TableOptions
-from uvestudy.files.spreadsheets import write_csv
+from uvestudy.files.spreadsheets import csv_bytes
 from uvestudy.report import instruments
 from uvestudy.report.document import Caution, Report
 from uvestudy.report.html import as_page
@@ -130,7 +130,7 @@ def test_the_report_recovers_what_scripted_people_did_and_its_exports_reproduce_
     monkeypatch.chdir(tmp_path)
     exported, again = instruments.tables(store, study), {}
     for name, (frame, _) in exported.items():
-        write_csv(tmp_path / name, frame.sample(frac=1, random_state=0))
+        (tmp_path / name).write_bytes(csv_bytes(frame.sample(frac=1, random_state=0)))
     for _, line in exported.values():
         again |= command(*shlex.split(line)) if line else {}
     assert again.keys() == frames.keys()
@@ -148,7 +148,10 @@ def test_one_participant_gets_a_report_that_says_what_it_cannot_compute(store):
     play(store, study, lambda trial: agreeable[trial.kind](trial), "real")
     report = report_of(store, study)
     cautions = " ".join(b.text for section in report.sections for b in section.blocks if isinstance(b, Caution))
-    assert all(reason in cautions for reason in ("Every choice is the same", "Fewer than two", "does not vary"))
+    assert all(
+        reason in cautions for reason in ("Every choice is the same", "two or more participants", "does not vary")
+    )
+    assert cautions.count("two or more participants") <= 2 and "log_time" not in cautions
     assert "undefined" in as_page(report)
 
 

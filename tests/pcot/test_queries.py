@@ -22,7 +22,7 @@ def test_an_unknown_variant_is_refused_with_the_choices():
 
 def test_an_adapter_keeps_its_query_and_hashes(tmp_path):
     assert read_adapter_info(tmp_path) is None
-    info = AdapterInfo("no-local", query_for("no-local"), ("ab", "cd"), "Affinity r .5.")
+    info = AdapterInfo("no-local", query_for("no-local"), ("ab" * 64, "cd" * 64), "Affinity r .5.")
     write_adapter_info(tmp_path, info)
     assert read_adapter_info(tmp_path) == info
 
@@ -31,4 +31,13 @@ def test_an_adapter_keeps_its_query_and_hashes(tmp_path):
 def test_an_unreadable_adapter_file_is_refused(tmp_path, text, cause):
     (tmp_path / ADAPTER_FILE).write_text(text)
     with pytest.raises(Refusal, match=cause):
+        read_adapter_info(tmp_path)
+
+
+@pytest.mark.parametrize("change", [{"training_hashes": ["xyz"]}, {"query": {"prompt": 7}}, {"standing": []}])
+def test_an_adapter_file_with_a_wrong_value_is_refused_by_its_key(tmp_path, change):
+    write_adapter_info(tmp_path, AdapterInfo("full", query_for("full")))
+    path = tmp_path / ADAPTER_FILE
+    path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    with pytest.raises(Refusal, match=next(iter(change))):
         read_adapter_info(tmp_path)

@@ -34,6 +34,11 @@ def test_spellings_of_a_label_or_an_image_change_no_score(stats):
     assert stats("cues", typed, "--json") == stats("cues", CUES, "--json")
 
 
+@pytest.mark.parametrize("human", ["human.", "ｈｕｍａｎ"])
+def test_a_person_is_never_taken_for_a_model_by_a_slip_in_the_source(stats, human):
+    assert stats("cues", CUES.replace("human,p1", f"{human},p1"), "--json") == stats("cues", CUES, "--json")
+
+
 @pytest.mark.parametrize(
     ("command", "table", "options", "message"),
     [

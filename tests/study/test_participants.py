@@ -6,10 +6,14 @@ from uvestudy.store import answers as answer_rows
 from uvestudy.study.answers import Submission, checked_answer
 from uvestudy.study.blocks import Block
 from uvestudy.study.descriptions import descriptions
-from uvestudy.study.participants import counted_participants, erase, find_participants, payments, set_excluded
+from uvestudy.study.participants import counts, erase, find_participants, list_participants, payments, set_excluded
 from uvestudy.study.progress import cue_trials, progress
 from uvestudy.study.quality import review
 from uvestudy.study.runs import finish
+
+
+def counted_participants(store, study):
+    return [person for person in list_participants(store, study) if counts(person, study)]
 
 
 def answer_all(store, run, cue=lambda position: f"cue {position}", attentive=True, **measures):

@@ -84,7 +84,7 @@ def test_a_rating_study_feeds_the_sample_and_reports_its_reliability(store):
     assert summary.loc["affinity", "r_imported"] == pytest.approx(-0.9934, abs=1e-4)
 
 
-@pytest.mark.parametrize("name", ["", "a/b", "<b>", " padded", "x" * 65, "faces"])
+@pytest.mark.parametrize("name", ["", "a/b", "<b>", " faces ", "x" * 65, "faces"])
 def test_a_name_that_is_unusable_or_taken_is_refused(store, name):
     make_study(store, "faces")
     with pytest.raises(Refusal, match="name"):

@@ -11,13 +11,13 @@ from safetensors.numpy import save
 from sklearn.linear_model import LogisticRegression
 
 from train.calibration.sights import CACHE_HELP, see
-from train.command import run
-from train.whole_file import whole_file
+from uvestudy.cli import terminal
 from uvestudy.engines.lite.cues import DETECTORS_FILE, READINGS, KnownCue, cue_features, known_cues
 from uvestudy.engines.lite.sight import Sight
 from uvestudy.errors import Refusal
 from uvestudy.files.folders import ImageIndex, image_files
 from uvestudy.files.tables import read_table
+from uvestudy.files.whole import whole_file
 
 # Prior standard deviations, in log odds: of the cue's three readings, of human-likeness, and of the region's view.
 _READING_PRIORS = np.array([1.5, 1.5, 1.5, 2.0])
@@ -75,4 +75,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    run(main)
+    terminal.run(main)

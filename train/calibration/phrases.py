@@ -6,9 +6,9 @@ from typing import Any
 
 from safetensors.numpy import save
 
-from train.command import run
-from train.whole_file import whole_file
+from uvestudy.cli import terminal
 from uvestudy.engines.lite.phrases import EMBEDDINGS_FILE, prompts
+from uvestudy.files.whole import whole_file
 
 
 def all_phrases() -> list[str]:
@@ -31,4 +31,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    run(main)
+    terminal.run(main)

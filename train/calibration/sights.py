@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from PIL.Image import Image
 
-from train.whole_file import whole_file
 from uvestudy.engines.lite.sight import BACKBONE, Sight
+from uvestudy.files.whole import whole_file
 
 CACHE_HELP = "a folder that keeps each image's embeddings (0.6 MB) for the next run"
 
@@ -23,8 +23,8 @@ def see(image: Image, cache: Path | None = None) -> Sight:
 
     sight = vision_tower().see(image)
     if path:
-        with whole_file(path) as draft:
-            np.save(draft, np.vstack([sight.whole, sight.patches]))
+        with whole_file(path) as draft, draft.open("wb") as file:
+            np.save(file, np.vstack([sight.whole, sight.patches]))
     return sight
 
 

@@ -1,8 +1,6 @@
 """`uvestudy assess`."""
 
-import argparse
 import hashlib
-import sys
 import textwrap
 from collections.abc import Iterator
 from functools import partial
@@ -10,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from uvestudy.cli.commands import Call, Commands
+from uvestudy.cli.terminal import count, note
 from uvestudy.errors import Refusal
 from uvestudy.pcot.text import HEADINGS
 
@@ -27,7 +26,7 @@ def register(commands: Commands) -> None:
         choices=["free", "guided"],
         help="free is the paper's; guided feeds the headings and always parses (default: guided; remote: free)",
     )
-    parser.add_argument("--batch-size", type=_count, metavar="N", help="images that a VLM takes at once (default: 16)")
+    parser.add_argument("--batch-size", type=count, metavar="N", help="images that a VLM takes at once (default: 16)")
     parser.add_argument("--output", type=Path, metavar="FILE", help="keep the JSON lines here, and resume from them")
     parser.add_argument(
         "--no-face-check", action="store_true", help="do not load the lite engine to check a VLM's pictures for a face"
@@ -62,7 +61,7 @@ def assess(call: Call) -> int:
         with tqdm.external_write_mode():
             call.show(line, _as_text(line))
     if failed:
-        print(f"{failed} of {len(files)} images could not be assessed.", file=sys.stderr)
+        note(f"{failed} of {len(files)} images could not be assessed.")
     return 1 if failed else 0
 
 
@@ -117,9 +116,3 @@ def _as_text(line: dict[str, Any]) -> str:
 
 def _raise(refusal: Refusal) -> NoReturn:
     raise refusal
-
-
-def _count(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError("give a whole number above zero")
-    return int(text)

@@ -1,12 +1,11 @@
 """`uvestudy codebook`: a study's codebook as a table, out and back in."""
 
-import sys
 from dataclasses import asdict
 from pathlib import Path
 
-from uvestudy.cli.coding import ACTOR, study_of
-from uvestudy.cli.commands import Call, Commands
+from uvestudy.cli.commands import ACTOR, Call, Commands
 from uvestudy.cli.table_options import add_table_options, table_options
+from uvestudy.cli.terminal import note
 
 
 def register(commands: Commands) -> None:
@@ -27,7 +26,7 @@ def export_table(call: Call) -> None:
     from uvestudy.codebook.table import write_codebook
     from uvestudy.coding.versions import current_codebook
 
-    codebook = current_codebook(call.store, study_of(call), call.args.at)
+    codebook = current_codebook(call.store, call.study, call.args.at)
     write_codebook(codebook, call.args.table)
     written = {"file": call.args.table, "version": codebook.version, "entries": len(codebook.entries)}
     call.show(written, f"Wrote version {codebook.version}, {len(codebook.entries)} entries, to {call.args.table}.")
@@ -39,9 +38,8 @@ def import_table(call: Call) -> None:
     from uvestudy.coding.versions import change_codebook
 
     rows, notes = read_rows(call.args.table, table_options(call.args))
-    for note in notes:
-        print(note, file=sys.stderr)
-    change = change_codebook(call.store, study_of(call), lambda _: rows, ACTOR, reopen=call.args.reopen)
+    note(*notes)
+    change = change_codebook(call.store, call.study, lambda _: rows, ACTOR, reopen=call.args.reopen)
     call.show(asdict(change), str(change))
 
 
@@ -49,6 +47,6 @@ def history(call: Call) -> None:
     """List the versions of a study's codebook, and what each changed."""
     from uvestudy.coding.versions import codebook_history
 
-    versions = codebook_history(call.store, study_of(call))
+    versions = codebook_history(call.store, call.study)
     lines = [f"{version.version}: {change}" for version in versions for change in version.changes]
     call.show(list(map(asdict, versions)), "\n".join(lines) or "1: The default codebook")

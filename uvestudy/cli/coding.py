@@ -1,14 +1,8 @@
 """`uvestudy coding`: open, follow and freeze the blind coding of a study."""
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING
 
-from uvestudy.cli.commands import Call, Commands
-
-if TYPE_CHECKING:
-    from uvestudy.study.studies import Study
-
-ACTOR = "command line"
+from uvestudy.cli.commands import ACTOR, Call, Commands
 
 
 def register(commands: Commands) -> None:
@@ -35,7 +29,7 @@ def open_desk(call: Call) -> None:
 
     coders = call.args.coder and [find_member(call.store, name, "coder") for name in call.args.coder]
     overlap = None if call.args.overlap is None else call.args.overlap / 100
-    open_coding(call.store, study_of(call), coders, overlap, ACTOR)
+    open_coding(call.store, call.study, coders, overlap, ACTOR)
     status(call)
 
 
@@ -43,7 +37,7 @@ def status(call: Call) -> None:
     """Show the stage of the coding, each coder's progress and any flags."""
     from uvestudy.coding.summary import coding_summary
 
-    summary = coding_summary(call.store, study_of(call))
+    summary = coding_summary(call.store, call.study)
     progress = [f"  {p.coder}: {p.coded:,} of {p.texts:,} texts, {p.unclear:,} unclear" for p in summary.progress]
     call.show(asdict(summary), "\n".join([*summary.in_words(), *progress, *summary.flags]))
 
@@ -52,7 +46,7 @@ def freeze(call: Call) -> None:
     """Fix the first codes for good, and open reconciliation."""
     from uvestudy.coding import stages
 
-    stages.freeze(call.store, study_of(call), ACTOR, unfinished=call.args.unfinished)
+    stages.freeze(call.store, call.study, ACTOR, unfinished=call.args.unfinished)
     status(call)
 
 
@@ -60,7 +54,7 @@ def unblind(call: Call) -> None:
     """Show results by source before reconciliation is done. The report records it."""
     from uvestudy.coding import stages
 
-    stages.unblind(call.store, study_of(call), ACTOR)
+    stages.unblind(call.store, call.study, ACTOR)
     status(call)
 
 
@@ -68,12 +62,6 @@ def auto(call: Call) -> int:
     """Let a model code the pool, for a first look. Its codes are kept apart and labelled model-coded."""
     from uvestudy.coding.automatic import code_automatically, load_coder
 
-    run = code_automatically(call.store, study_of(call), load_coder(call.args.coder, call.settings), ACTOR)
+    run = code_automatically(call.store, call.study, load_coder(call.args.coder, call.settings), ACTOR)
     call.show(asdict(run), str(run))
     return 1 if run.failed else 0
-
-
-def study_of(call: Call) -> "Study":
-    from uvestudy.study.studies import get_study
-
-    return get_study(call.store, call.args.study)

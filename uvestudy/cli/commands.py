@@ -14,7 +14,10 @@ from uvestudy.settings import Settings
 
 if TYPE_CHECKING:
     from uvestudy.store.database import Store
+    from uvestudy.study.studies import Study
 
+# Who the record says acted.
+ACTOR = "command line"
 GROUPS = {
     "backup": "Make, list and restore backups",
     "codebook": "Read and change the codebook",
@@ -42,6 +45,13 @@ class Call:
         from uvestudy.store.database import open_store
 
         return open_store(self.settings)
+
+    @cached_property
+    def study(self) -> "Study":
+        """The one that the argument `study` names."""
+        from uvestudy.study.studies import get_study
+
+        return get_study(self.store, self.args.study)
 
     def show(self, value: Any, text: str) -> None:
         """Print `value` as one line of JSON under `--json`, and `text` otherwise."""

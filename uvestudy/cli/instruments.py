@@ -1,12 +1,12 @@
 """`instruments` commands: the other instruments' images, and their measures on a study."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from uvestudy.cli.commands import Call, Commands
 from uvestudy.cli.measure import NETWORK_HELP
 from uvestudy.cli.table_options import add_table_options, table_options
+from uvestudy.cli.terminal import note
 from uvestudy.measures import DEFAULT_NETWORK
 
 if TYPE_CHECKING:
@@ -63,8 +63,7 @@ def add_sets(call: Call) -> None:
     imported = import_sets(
         call.store, args.table, [args.images], table_options(args), collection=args.collection, replace=args.replace
     )
-    for note in imported.notes:
-        print(note, file=sys.stderr)
+    note(*imported.notes)
     rows = [{"image": stimulus.name, "set": stimulus.category, **stimulus.levels} for stimulus in imported.stimuli]
     call.show(rows, f"Added {len(rows)} images to the collection {args.collection}.")
 
@@ -81,9 +80,8 @@ def create(call: Call) -> None:
 def rank(call: Call) -> int:
     """Rank a study's sets with --model or by the heuristics, for the report to compare with people."""
     from uvestudy.study.instruments.rankers import rank_sets, ranking_sets
-    from uvestudy.study.studies import get_study
 
-    study = get_study(call.store, call.args.study)
+    study = call.study
     count = len(ranking_sets(call.store, study))
     ranker = chosen_ranker(call)
     failures = rank_sets(call.store, study, ranker)
@@ -100,11 +98,10 @@ def comfort(call: Call) -> None:
     from uvestudy.report.instruments.comfort import validation_section
     from uvestudy.report.plain import as_text
     from uvestudy.study.baselines import fit_comfort
-    from uvestudy.study.studies import get_study
 
     validation = fit_comfort(
         call.store,
-        get_study(call.store, call.args.study),
+        call.study,
         "survey" if call.args.survey else "ratings",
         call.args.whole_image,
         lambda rated: tqdm(rated, unit="image", disable=None, leave=False),
@@ -117,9 +114,8 @@ def embed(call: Call) -> None:
     """Embed a study's ranked images, for the report's FID, KID and clusterings of their levels."""
     from uvestudy.measures.embedding import FeatureNetwork
     from uvestudy.study.instruments.embeddings import embed_levels, levelled_images
-    from uvestudy.study.studies import get_study
 
-    study = get_study(call.store, call.args.study)
+    study = call.study
     count = len(levelled_images(call.store, study))
     embed_levels(call.store, study, FeatureNetwork(call.args.network))
     call.show({"network": call.args.network, "images": count}, f"Embedded {count} images with {call.args.network}.")

@@ -1,12 +1,12 @@
 """`measure` commands for realism inconsistency and for sets of images."""
 
-import sys
 from pathlib import Path
 
 from uvestudy.cli.commands import Call, Commands
 from uvestudy.cli.instrument_stats import show_tables
 from uvestudy.cli.section_output import add_output_options, show_sections
 from uvestudy.cli.table_options import add_table_options, table_options
+from uvestudy.cli.terminal import note
 from uvestudy.errors import Refusal
 from uvestudy.measures import DEFAULT_NETWORK
 from uvestudy.report.document import Section
@@ -108,8 +108,7 @@ def rank(call: Call) -> int:
             failures.append(f"Set {name} is unranked: {refusal}")
         else:
             rows += [(ranker.name, name, members.iloc[at], place) for place, at in enumerate(order, 1)]
-    for line in (*notes, *failures):
-        print(line, file=sys.stderr)
+    note(*notes, *failures)
     ranks = pd.DataFrame(rows, columns=["source", "set", "image", "rank"])
     call.show(ranks.to_dict("records"), "\n".join(csv_bytes(ranks).decode("utf-8-sig").splitlines()))
     return int(bool(failures))

@@ -1,7 +1,5 @@
 """`measure` commands for the Computed Comfort Score."""
 
-import argparse
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from uvestudy.cli.commands import Call, Commands
 from uvestudy.cli.section_output import add_output_options, show_sections
 from uvestudy.cli.table_options import add_table_options, table_options
+from uvestudy.cli.terminal import count, note
 from uvestudy.errors import Refusal
 
 if TYPE_CHECKING:
@@ -31,7 +30,7 @@ def register(commands: Commands) -> None:
     for parser in (fit, features):
         parser.add_argument("--whole-image", action="store_true", help="measure the whole image, and look for no face")
     for parser in (fit, score, features):
-        parser.add_argument("--every", type=_step, default=1, metavar="N", help="use every Nth frame of a video (1)")
+        parser.add_argument("--every", type=count, default=1, metavar="N", help="use every Nth frame of a video (1)")
 
 
 def comfort_fit(call: Call) -> None:
@@ -48,7 +47,7 @@ def comfort_fit(call: Call) -> None:
     validation = validate(clips, call.args.seed)
     if call.args.save:
         ComfortScorer.fit(clips, call.args.svr).save(call.args.save)
-        print(f"Saved model {call.args.svr} as {call.args.save}.", file=sys.stderr)
+        note(f"Saved model {call.args.svr} as {call.args.save}.")
     section = validation_section(validation, "whole image" if call.args.whole_image else "face")
     results = {name: getattr(validation, name).to_dict("records") for name in ("models", "regions", "predictions")}
     show_sections(call, "The Computed Comfort Score", [section], vars(validation) | results)
@@ -101,11 +100,5 @@ def _each_clip(call: Call, whole_image: bool, describe: Callable[["Clip"], tuple
         text += f" ({clip.found} of {clip.frames} frames)" if clip.frames > 1 else ""
         call.show({"image": path, "frames": clip.frames, "frames_measured": clip.found, **values}, f"{path}: {text}")
     if faceless:
-        print(f"No face was found in {faceless} of {len(files)}. --whole-image needs none.", file=sys.stderr)
+        note(f"No face was found in {faceless} of {len(files)}. --whole-image needs none.")
     return int(bool(unread) or faceless == len(files))
-
-
-def _step(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError("give 1 for every frame, 2 for every second frame, and so on")
-    return int(text)

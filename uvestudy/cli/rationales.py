@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 
-from uvestudy.cli.commands import Call, Commands
+from uvestudy.cli.commands import ACTOR, Call, Commands
 
 
 def register(commands: Commands) -> None:
@@ -74,7 +74,7 @@ def rule(call: Call) -> None:
     from uvestudy.rationales.rule import Rule, set_rule
 
     new = Rule(call.args.needed, call.args.panel)
-    set_rule(call.store, new, practice=call.args.practice)
+    set_rule(call.store, new, practice=call.args.practice, actor=ACTOR)
     call.show(asdict(new), f"A rationale is now kept when {new.needed} of {new.panel} approve. Closed votes stand.")
 
 

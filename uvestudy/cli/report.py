@@ -39,9 +39,8 @@ def report(call: Call) -> None:
     """Write a study's report: one HTML page, tables as CSV and LaTeX, vector figures and the methods."""
     from uvestudy.report.document import Caution
     from uvestudy.report.study_report import study_files, study_report
-    from uvestudy.study.studies import get_study
 
-    study = get_study(call.store, call.args.study)
+    study = call.study
     made = study_report(call.store, study, _scoring(call))
     out = call.args.out or Path(f"{study.name}-report")
     written = _write(study_files(made), out)
@@ -55,10 +54,9 @@ def report(call: Call) -> None:
 def export(call: Call) -> None:
     """Write a study's data: tidy CSVs with a dictionary, XLSX, SPSS, or a de-identified bundle."""
     from uvestudy.report.exports import export_files
-    from uvestudy.study.studies import get_study
 
     args = call.args
-    study = get_study(call.store, args.study)
+    study = call.study
     format = args.format or ("xlsx" if args.out and args.out.suffix.lower() == ".xlsx" else "csv")
     files = export_files(call.store, study, format, _scoring(call), args.test_runs)
     written = _write(files, args.out or Path(f"{study.name}-{format}"))

@@ -1,13 +1,13 @@
 """How a command shows sections of a report: as text, as JSON, or as files."""
 
 import argparse
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from uvestudy import __version__
 from uvestudy.cli.commands import Call
+from uvestudy.cli.terminal import note
 from uvestudy.report.document import Report, Section
 
 if TYPE_CHECKING:
@@ -37,12 +37,16 @@ def shows_summary_alone(call: Call) -> bool:
 
 def show_sections(call: Call, title: str, sections: Sequence[Section], summary: Any) -> None:
     """Print the sections as text, or `summary` under --json, and write the files that --out asks for."""
-    from uvestudy.report.folder import write_report
     from uvestudy.report.plain import as_text
 
     report = Report(title, f"uvestudy {__version__}", sections)
-    page = write_report(report, call.args.out) if call.args.out else None
+    if call.args.out:
+        write_out(report, call.args.out)
     tables = {table.name: table.frame.to_dict("records") for table in report.tables}
     call.show(tables if call.args.tables else summary, as_text(sections))
-    if page:
-        print(f"Wrote {page}, with its tables and figures beside it.", file=sys.stderr)
+
+
+def write_out(report: Report, folder: Path) -> None:
+    from uvestudy.report.folder import write_report
+
+    note(f"Wrote {write_report(report, folder)}, with its tables and figures beside it.")

@@ -1,6 +1,6 @@
 """`uvestudy staff`: sign-in links for researchers, coders and experts."""
 
-from uvestudy.cli.commands import Call, Commands
+from uvestudy.cli.commands import ACTOR, Call, Commands
 from uvestudy.errors import Refusal
 
 _ROLES = ("researcher", "coder", "expert")
@@ -19,10 +19,9 @@ def register(commands: Commands) -> None:
 def link(call: Call) -> None:
     """Print a sign-in link, for a new member or in place of a member's old one."""
     from uvestudy.study import staff
-    from uvestudy.study.studies import get_study
 
     args = call.args
-    study_id = get_study(call.store, args.study).id if args.study else None
+    study_id = call.study.id if args.study else None
     member = staff.member_named(call.store, args.name, args.role)
     if member and args.study and member.study_id != study_id:
         raise Refusal(f"{member.name} exists already, and a link's study cannot change. Choose another name.")
@@ -36,7 +35,7 @@ def revoke(call: Call) -> None:
     from uvestudy.study import staff
 
     member = staff.find_member(call.store, call.args.name, call.args.role)
-    staff.revoke(call.store, member)
+    staff.revoke(call.store, member, ACTOR)
     call.show({"revoked": member.name}, f"The link of {member.name} no longer works.")
 
 

@@ -1,10 +1,10 @@
 """`uvestudy import` and `uvestudy stimuli`."""
 
-import sys
 from pathlib import Path
 
 from uvestudy.cli.commands import Call, Commands
 from uvestudy.cli.table_options import add_table_options, table_options
+from uvestudy.cli.terminal import note
 
 
 def register(commands: Commands) -> None:
@@ -22,8 +22,7 @@ def import_images(call: Call) -> None:
 
     args = call.args
     imported = import_stimuli(call.store, args.table, args.images, table_options(args), replace=args.replace)
-    for note in imported.notes:
-        print(note, file=sys.stderr)
+    note(*imported.notes)
     call.show({"imported": len(imported.stimuli)}, f"Imported {len(imported.stimuli)} images.")
 
 

@@ -1,17 +1,17 @@
 """`uvestudy study`: creating a study, running it and following it."""
 
 import argparse
-import sys
 from collections import Counter
 from typing import Any
 
-from uvestudy.cli.commands import Call, Commands
+from uvestudy.cli.commands import ACTOR, Call, Commands
+from uvestudy.cli.terminal import note
 from uvestudy.errors import Refusal
 
 
 def register(commands: Commands) -> None:
     parser = commands.add("study create", create)
-    parser.add_argument("name", metavar="NAME")
+    parser.add_argument("study", metavar="NAME")
     bins = parser.add_mutually_exclusive_group()
     bins.add_argument("--bins", choices=("paper", "tertiles", "none"), help="none takes every image (default: paper)")
     bins.add_argument("--cuts", nargs=2, type=_pair, metavar="A,B", help="cut points for human-likeness and affinity")
@@ -22,14 +22,14 @@ def register(commands: Commands) -> None:
     parser.add_argument("--task", choices=("cues", "rating"), default="cues", help="rating takes every image")
 
     commands.add("study list", list_all)
-    commands.add("study status", status).add_argument("name", metavar="NAME")
+    commands.add("study status", status).add_argument("study", metavar="NAME")
 
     parser = commands.add("study state", state)
-    parser.add_argument("name", metavar="NAME")
+    parser.add_argument("study", metavar="NAME")
     parser.add_argument("state", choices=("draft", "pilot", "open", "paused", "closed"))
 
     parser = commands.add("study rehearse", rehearse)
-    parser.add_argument("name", metavar="NAME")
+    parser.add_argument("study", metavar="NAME")
     parser.add_argument("--url", required=True, help="the running server")
     parser.add_argument("--participants", type=int, default=10, metavar="N", help="how many at once (default: 10)")
     parser.add_argument("--pause", type=float, default=0, metavar="SECONDS", help="the time between trials")
@@ -54,7 +54,7 @@ def create(call: Call) -> None:
     args = call.args
     bins: Any = "custom" if args.cuts else args.bins or ("none" if args.task == "rating" else "paper")
     sampling = Sampling(bins, args.per_cell, args.cuts and tuple(args.cuts), args.allow_short, args.ratings_from)
-    study = create_study(call.store, args.name, sampling, seed=args.seed, blocks=default_blocks(args.task))
+    study = create_study(call.store, args.study, sampling, seed=args.seed, blocks=default_blocks(args.task))
     sample = sample_of(call.store, study)
     lines = [f"Created {study.name} as a draft, with {len(sample)} images and the seed {study.seed}."]
     if bins != "none":
@@ -75,9 +75,8 @@ def status(call: Call) -> None:
     """Count a study's participants and its stored cue trials."""
     from uvestudy.study.participants import PEOPLE
     from uvestudy.study.progress import cue_trials, progress
-    from uvestudy.study.studies import get_study
 
-    study = get_study(call.store, call.args.name)
+    study = call.study
     trials, people = cue_trials(call.store, study), progress(call.store, study)
     from_people = sum(trials[kind] for kind in PEOPLE)
     call.show(
@@ -93,9 +92,8 @@ def status(call: Call) -> None:
 def state(call: Call) -> None:
     """Make a study a draft or a pilot, or open, pause or close it."""
     from uvestudy.hosting.opening import change_state
-    from uvestudy.study.studies import get_study
 
-    study = change_state(call.store, call.settings, get_study(call.store, call.args.name), call.args.state)
+    study = change_state(call.store, call.settings, call.study, call.args.state, ACTOR)
     link = study.recruiting.link(call.settings.public_url or "", study.name)
     call.show({"state": study.state, "link": link}, f"{study.name}: {study.state}. Participants use {link}")
 
@@ -104,15 +102,14 @@ def rehearse(call: Call) -> int:
     """Have simulated participants play a study over HTTP, all at once. Their answers stay out of the results."""
     from uvestudy.study import rehearsal
     from uvestudy.study.runs import link_key
-    from uvestudy.study.studies import get_study
 
     args = call.args
     if not 0 <= args.pause <= 600:
         raise Refusal(f"--pause is {args.pause:g}. Give 0 to 600 seconds.")
-    key = args.key or link_key(call.store, get_study(call.store, args.name), "rehearsal")
-    result = rehearsal.rehearse(args.url, args.name, key, args.participants, args.pause)
+    key = args.key or link_key(call.store, call.study, "rehearsal")
+    result = rehearsal.rehearse(args.url, args.study, key, args.participants, args.pause)
     for failure, count in result.failures.most_common():
-        print(f"{count} simulated participants stopped: {failure}", file=sys.stderr)
+        note(f"{count} simulated participants stopped: {failure}")
     call.show(
         {"acknowledged": len(result.acknowledged), "errors": result.errors},
         f"{len(result.finished)} of {args.participants} simulated participants finished. "

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from uvestudy.codebook.entries import Codebook
 from uvestudy.codebook.revision import Row, rows_of
-from uvestudy.codebook.table import listed, tidy
+from uvestudy.codebook.table import items_of, tidy
 from uvestudy.errors import Refusal
 
 
@@ -19,7 +19,7 @@ class Wording:
 
     def under(self, parents: tuple[str, ...]) -> Row:
         path = tuple(map(tidy, (*parents, self.label)))
-        return Row(path, "", tidy(self.definition), tidy(self.example), listed(self.synonyms))
+        return Row(path, "", tidy(self.definition), tidy(self.example), items_of(self.synonyms))
 
 
 def add(codebook: Codebook, parents: tuple[str, ...], wording: Wording) -> list[Row]:

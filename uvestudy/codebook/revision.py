@@ -8,6 +8,7 @@ from itertools import count
 
 from uvestudy.codebook.entries import LEVELS, Codebook, Entry, Handover
 from uvestudy.errors import Refusal
+from uvestudy.files.text import folded
 
 MAX_ENTRIES = 5000
 MAX_LABEL = 80
@@ -75,7 +76,7 @@ class _Tree:
         self.entries: dict[str, Entry] = {}
         self.heirs: defaultdict[str, set[str]] = defaultdict(set)
         self._claimed = {entry_id for row in rows for entry_id in (row.id, *row.replaces)}
-        self._known = {(entry.parent, entry.label.casefold()): entry for entry in old.entries}
+        self._known = {(entry.parent, folded(entry.label)): entry for entry in old.entries}
         self._named: dict[tuple[str | None, str], str] = {}
         # Rows may still call a renamed or merged parent by its old label.
         self._once_named: dict[tuple[str | None, str], str] = {}
@@ -86,9 +87,9 @@ class _Tree:
             return
         parent = None
         for label in row.path[:-1]:
-            key = (parent, label.casefold())
+            key = (parent, folded(label))
             parent = self._named.get(key) or self._once_named.get(key) or self._imply(parent, label)
-        twin = self._named.get((parent, row.path[-1].casefold()))
+        twin = self._named.get((parent, folded(row.path[-1])))
         if twin is None:
             self._add(parent, row)
         elif self._met_by_merging(row.id, twin):
@@ -131,14 +132,14 @@ class _Tree:
 
     def _imply(self, parent: str | None, label: str) -> str:
         """Add a parent that has no row of its own, with the wording that it had, if any."""
-        known = self._known.get((parent, label.casefold())) or Entry("", parent, label)
+        known = self._known.get((parent, folded(label))) or Entry("", parent, label)
         return self._add(parent, Row((label,), "", known.definition, known.example, known.synonyms))
 
     def _add(self, parent: str | None, row: Row) -> str:
         label = row.path[-1]
         entry_id = row.id or self._id_for(parent, label)
         self.entries[entry_id] = Entry(entry_id, parent, label, row.definition, row.example, row.synonyms)
-        self._named[parent, label.casefold()] = entry_id
+        self._named[parent, folded(label)] = entry_id
         self._inherit(entry_id, (entry_id, *row.replaces))
         return entry_id
 
@@ -146,7 +147,7 @@ class _Tree:
         for entry_id in ids:
             if before := self.old.by_id.get(entry_id):
                 self.heirs[entry_id].add(heir)
-                self._once_named.setdefault((self.entries[heir].parent, before.label.casefold()), heir)
+                self._once_named.setdefault((self.entries[heir].parent, folded(before.label)), heir)
 
     def _met_by_merging(self, one: str, other: str) -> bool:
         """Whether two entries became namesakes because their parents were merged."""
@@ -156,10 +157,10 @@ class _Tree:
         return len(parents) == 2 and all(self.entries[other].parent in self.heirs[parent] for parent in parents)
 
     def _id_for(self, parent: str | None, label: str) -> str:
-        known = self._known.get((parent, label.casefold()))
+        known = self._known.get((parent, folded(label)))
         if known and known.id not in self._claimed and known.id not in self.entries:
             return known.id
-        stem = (f"{parent}." if parent else "") + (re.sub(r"\W+", "-", label.casefold()).strip("-") or "entry")
+        stem = (f"{parent}." if parent else "") + (re.sub(r"\W+", "-", folded(label)).strip("-") or "entry")
         taken = (self.old.by_id, self.old.retired, self.entries, self._claimed)
         candidates = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
         return next(candidate for candidate in candidates if not any(candidate in ids for ids in taken))

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from uvestudy.codebook.entries import LEVELS, Codebook
 from uvestudy.codebook.revision import Row, revise, rows_of
 from uvestudy.errors import Refusal
-from uvestudy.files.options import TableOptions
-from uvestudy.files.spreadsheets import write_csv, write_xlsx
+from uvestudy.files.options import NO_OPTIONS, TableOptions
+from uvestudy.files.spreadsheets import csv_bytes, xlsx_bytes
 from uvestudy.files.tables import read_table
 
 if TYPE_CHECKING:
@@ -25,10 +25,10 @@ def default_codebook() -> Codebook:
     return revise(Codebook(), rows).codebook
 
 
-def read_rows(path: Path, options: TableOptions | None = None) -> tuple[list[Row], Sequence[str]]:
+def read_rows(path: Path, options: TableOptions = NO_OPTIONS) -> tuple[list[Row], Sequence[str]]:
     """A table's rows, and the reader's notes on anything that it passed over."""
     optional = [column for column in COLUMNS if column not in LEVELS]
-    table = read_table(path, required=LEVELS, optional=optional, options=options or TableOptions())
+    table = read_table(path, required=LEVELS, optional=optional, options=options)
     columns = [table.texts(column) if column in table else [""] * len(table.rows) for column in COLUMNS]
     rows = []
     for number, *cells in zip(table.rows, *columns, strict=True):
@@ -36,7 +36,7 @@ def read_rows(path: Path, options: TableOptions | None = None) -> tuple[list[Row
         while len(labels) > 1 and not labels[-1]:
             labels.pop()
         where = table.where(number)
-        rows.append(Row(tuple(labels), entry_id, definition, example, listed(synonyms), listed(replaces), where))
+        rows.append(Row(tuple(labels), entry_id, definition, example, items_of(synonyms), items_of(replaces), where))
     return rows, table.notes
 
 
@@ -50,13 +50,15 @@ def codebook_frame(codebook: Codebook) -> "DataFrame":
     return DataFrame(lines, columns=list(COLUMNS))
 
 
+def codebook_bytes(codebook: Codebook, kind: str) -> bytes:
+    frame = codebook_frame(codebook)
+    return xlsx_bytes({"codebook": frame}) if kind == "xlsx" else csv_bytes(frame)
+
+
 def write_codebook(codebook: Codebook, path: Path) -> None:
-    if path.suffix.lower() == ".xlsx":
-        write_xlsx(path, {"codebook": codebook_frame(codebook)})
-    elif path.suffix.lower() == ".csv":
-        write_csv(path, codebook_frame(codebook))
-    else:
+    if (kind := path.suffix.lower()[1:]) not in ("csv", "xlsx"):
         raise Refusal(f"{path.name} is neither a .csv nor an .xlsx file. End its name with one of them.")
+    path.write_bytes(codebook_bytes(codebook, kind))
 
 
 def tidy(text: str) -> str:
@@ -64,6 +66,6 @@ def tidy(text: str) -> str:
     return " ".join(re.sub("[\0\ud800-\udfff]", "", text).split())
 
 
-def listed(text: str) -> tuple[str, ...]:
+def items_of(text: str) -> tuple[str, ...]:
     """The different items of a list with commas or semicolons."""
     return tuple(dict.fromkeys(filter(None, map(tidy, re.split("[,;]", text)))))

@@ -4,10 +4,10 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from statistics import NormalDist
 
 from uvestudy.coding.ledger import Ledger
 from uvestudy.coding.pool import lot
+from uvestudy.stats.shares import wilson_interval
 from uvestudy.store import coding as rows
 from uvestudy.store import models, rationales
 from uvestudy.store.coding import PoolText
@@ -15,7 +15,6 @@ from uvestudy.store.database import Db
 from uvestudy.study.studies import Study
 
 GUESSES_EACH = 40
-_Z = NormalDist().inv_cdf(0.975)
 
 
 @dataclass(frozen=True)
@@ -65,7 +64,7 @@ def guess_accuracy(guesses: Sequence[ScoredGuess]) -> GuessAccuracy:
     correct = sum(map(sum, rights))
     if not all(rights):
         return GuessAccuracy(len(guesses), correct, math.nan, math.nan, math.nan)
-    shares, below, above = zip(*(_wilson(sum(right), len(right)) for right in rights), strict=True)
+    shares, below, above = zip(*(_reach(sum(right), len(right)) for right in rights), strict=True)
     mean = sum(shares) / 2
     return GuessAccuracy(len(guesses), correct, mean, mean - math.hypot(*below) / 2, mean + math.hypot(*above) / 2)
 
@@ -83,9 +82,7 @@ def reviewer_coders(db: Db, ledger: Ledger) -> list[str]:
     return [name for coder in ledger.coder_ids if (name := ledger.names[coder]).casefold() in experts]
 
 
-def _wilson(right: int, n: int) -> tuple[float, float, float]:
-    """A share, and how far its interval reaches below and above it. statsmodels is too heavy for the coders' routes."""
-    share = right / n
-    centre = (right + _Z**2 / 2) / (n + _Z**2)
-    margin = _Z * math.sqrt(right * (1 - share) + _Z**2 / 4) / (n + _Z**2)
-    return share, share - (centre - margin), centre + margin - share
+def _reach(right: int, n: int) -> tuple[float, float, float]:
+    """A share, and how far its interval reaches below and above it."""
+    low, high = wilson_interval(right, n)
+    return right / n, right / n - low, high - right / n

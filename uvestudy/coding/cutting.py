@@ -7,6 +7,8 @@ import html
 import re
 import unicodedata
 
+from uvestudy.pcot.markup import without_thinking
+
 # A clause of more words than this is cut further, where its English allows.
 CUE_WORDS = 10
 
@@ -72,7 +74,7 @@ def cut_human(text: str) -> list[str]:
 
 def cut_model(text: str, model: str) -> list[str]:
     """As `cut`, once the headings, scores, markup and the model's own name are gone."""
-    text = re.sub(r"[^\S\n]+", " ", html.unescape(text).rpartition("</think>")[2])
+    text = re.sub(r"[^\S\n]+", " ", without_thinking(html.unescape(text)))
     text = "\n".join(line for line in text.splitlines() if line.strip())
     # A name that is an ordinary word, such as "lite" or "base", may well be meant as that word.
     for name in (model, model.rpartition("/")[2], model.rpartition(":")[2]):

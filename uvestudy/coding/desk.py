@@ -17,6 +17,8 @@ from uvestudy.store.staff import Member
 from uvestudy.store.stimuli import Stimulus
 from uvestudy.study.studies import Study, list_studies
 
+NOT_A_CODER = "You are not one of this study's coders. Ask the researcher to tick your name on the Coding tab."
+
 
 def studies_of(store: Store, coder: Member) -> list[Study]:
     """The studies whose coding is open to this coder."""
@@ -27,7 +29,7 @@ def studies_of(store: Store, coder: Member) -> list[Study]:
 
 def require_coder(db: Db, study: Study, coder: Member) -> None:
     if not _is_coder(db, study, coder):
-        raise Refusal("You are not one of this study's coders. Ask the researcher to tick your name on the Coding tab.")
+        raise Refusal(NOT_A_CODER)
 
 
 def desk_of(store: Store, study: Study, coder: Member) -> dict[str, Any]:

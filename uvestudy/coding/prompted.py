@@ -9,6 +9,7 @@ from typing import Any
 
 from uvestudy.codebook.entries import POLARITIES, Code, Codebook
 from uvestudy.engines.base import GenerativeEngine
+from uvestudy.pcot.markup import without_thinking
 
 # The codebook is most of each prompt, so it is sent once for several texts.
 TEXTS_AT_ONCE = 15
@@ -38,7 +39,7 @@ def _prompt(texts: Sequence[str], codebook: Codebook) -> str:
 
 def _object_in(answer: str) -> dict[str, Any]:
     """The JSON object in an answer, past any reasoning or code fence."""
-    answer = answer.rpartition("</think>")[2]
+    answer = without_thinking(answer)
     try:
         return json.loads(answer[answer.index("{") : answer.rindex("}") + 1])
     except ValueError:

@@ -14,10 +14,11 @@ from uvestudy.coding.ledger import Ledger, read_ledger
 from uvestudy.coding.summary import Summary, coding_summary
 from uvestudy.coding.versions import current_codebook
 from uvestudy.errors import Refusal
+from uvestudy.stats.conventions import HUMAN
 from uvestudy.store import coding as rows
 from uvestudy.store.coding import PoolText
 from uvestudy.store.database import Store
-from uvestudy.study.descriptions import HUMAN, models_of
+from uvestudy.study.descriptions import models_of
 from uvestudy.study.studies import Study
 
 __all__ = ["Summary", "automatic_cues", "coding_summary", "consensus_cues", "first_codes", "guesses", "settlements"]

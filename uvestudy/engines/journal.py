@@ -4,7 +4,12 @@ import json
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel, Field
+
 from uvestudy.errors import Refusal
+from uvestudy.files.json_lines import numbered_lines
+from uvestudy.files.whole import whole_file
+from uvestudy.pcot.assessment import PARTS
 
 
 class Journal:
@@ -13,13 +18,12 @@ class Journal:
     def __init__(self, path: Path, run: dict[str, str]) -> None:
         self._path, self._run = path, run
         self._lines: dict[str, dict[str, Any]] = {}
-        content = path.read_bytes() if path.exists() else b""
-        *whole, last = content.split(b"\n")
+        lines = numbered_lines(path) if path.exists() else []
         # A run that was killed may have left half a line.
-        torn = last.startswith(b'{"image"') and _line_in(last) is None
-        for number, text in enumerate(whole if torn else [*whole, last], 1):
-            if text.strip():
-                self._remember(number, _line_in(text))
+        if lines and lines[-1][1].startswith('{"image"') and _line_in(lines[-1][1]) is None:
+            lines.pop()
+        for number, text in lines:
+            self._remember(number, _line_in(text))
         self._rewrite()
 
     def find(self, image: str, sha256: str) -> dict[str, Any] | None:
@@ -39,7 +43,9 @@ class Journal:
 
     def _remember(self, number: int, line: dict[str, Any] | None) -> None:
         if line is None:
-            raise Refusal(f"{self._path}, line {number} was not written by assess --output. Choose another file.")
+            raise Refusal(
+                f"{self._path}, line {number} was not written by assess --output. Remove it, or choose another file."
+            )
         for name, value in self._run.items():
             if line.get(name) != value:
                 raise Refusal(
@@ -49,15 +55,26 @@ class Journal:
         self._lines[line["image"]] = line
 
     def _rewrite(self) -> None:
-        draft = self._path.with_name(f"{self._path.name}.partial")
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_text("".join(json.dumps(line) + "\n" for line in self._lines.values()), encoding="utf-8")
-        draft.replace(self._path)
+        with whole_file(self._path) as draft:
+            draft.write_text("".join(json.dumps(line) + "\n" for line in self._lines.values()), encoding="utf-8")
 
 
-def _line_in(text: bytes) -> dict[str, Any] | None:
+class _Picture(BaseModel, strict=True):
+    image: str
+    sha256: str
+
+
+class _Part(BaseModel, strict=True):
+    text: str
+    score: float | None = Field(None, ge=1, le=5)
+
+
+def _line_in(text: str) -> dict[str, Any] | None:
     try:
         line = json.loads(text)
+        _Picture.model_validate(line)
+        for name in line.keys() & PARTS:
+            _Part.model_validate(line[name])
     except ValueError:
         return None
-    return line if isinstance(line, dict) and isinstance(line.get("image"), str) and "sha256" in line else None
+    return line

@@ -66,6 +66,11 @@ def is_remote(spec: str) -> bool:
     return spec.startswith(("openai:", "remote:"))
 
 
+def remote_prefix(name: str) -> str:
+    """How the variables of the server `remote:NAME` begin."""
+    return f"UVESTUDY_REMOTE_{name.upper().replace('-', '_')}"
+
+
 def named_remotes() -> list[str]:
     """The specs of the servers that the environment names."""
     names = (re.fullmatch(r"UVESTUDY_REMOTE_(\w+)_URL", variable) for variable in sorted(os.environ))
@@ -86,7 +91,7 @@ def _remote(spec: str, settings: Settings, query: Query) -> Engine:
         model, url, key = name, settings.base_url, _variable("UVESTUDY_API_KEY") or _variable("OPENAI_API_KEY")
         needs = "a model's name after the colon, and its server in --base-url or UVESTUDY_BASE_URL"
     else:
-        prefix = f"UVESTUDY_REMOTE_{name.upper().replace('-', '_')}"
+        prefix = remote_prefix(name)
         model, url, key = (_variable(f"{prefix}_{field}") for field in ("MODEL", "URL", "KEY"))
         needs = f"{prefix}_URL and {prefix}_MODEL to be set"
     if not (model and url):

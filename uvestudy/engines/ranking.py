@@ -9,11 +9,11 @@ from PIL.Image import Image
 
 from uvestudy.engines.base import Engine, GenerativeEngine
 from uvestudy.errors import Refusal
+from uvestudy.pcot.markup import without_thinking
 
 _AGAIN = "\n\nYour last answer could not be read. Write the line “Order:” with each image's number exactly once."
 _LABEL = re.compile(r"\border\b[^:\n]*:[\s*]*([^.(\n]*)", re.I)
 _ONLY_NUMBERS = re.compile(r"(?:[\W\d]|and|then|image|picture)*", re.I)
-_THINKING = re.compile(r"<think>.*?(</think>|$)", re.S)
 
 
 def engine_order(engine: Engine, images: Sequence[Image]) -> list[int]:
@@ -30,7 +30,7 @@ def engine_order(engine: Engine, images: Sequence[Image]) -> list[int]:
 
 def parse_order(answer: str, count: int) -> list[int] | None:
     """The positions from 0, if the answer lists each image's number once: on one line, or one on each line."""
-    text = _THINKING.sub("", answer)
+    text = without_thinking(answer)
     # Without the label, “1, 2 and 3” within a sentence is more likely a mention of the images than their order.
     lines = _LABEL.findall(text) or re.findall(r"(?:^|:)([^:\n]*)$", text, re.M)
     runs = [line for line in lines if _ONLY_NUMBERS.fullmatch(line)]

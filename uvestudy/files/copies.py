@@ -1,9 +1,14 @@
 """Recognise a picture that has been resized, recompressed, recoloured, mirrored or slightly cropped."""
 
+from collections.abc import Sequence
 from functools import lru_cache
+from typing import Annotated
 
 import numpy as np
 from PIL import Image
+from pydantic import StringConstraints
+
+Hash = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{128}$")]
 
 _SIDE = 64
 _COSINES = np.cos(np.pi * np.outer(np.arange(_SIDE), np.arange(_SIDE) + 0.5) / _SIDE)
@@ -28,6 +33,14 @@ def perceptual_hash(image: Image.Image) -> str:
 def near_copy(first: str, second: str) -> bool:
     """Whether two perceptual hashes are of the same picture."""
     return first == second or bool(max(_views(first) @ _views(second)[0]) >= _NEAR)
+
+
+def copy_groups(hashes: Sequence[str]) -> list[int]:
+    """A number for each hash, shared by those that are near copies of each other, directly or through a chain."""
+    from scipy.sparse.csgraph import connected_components
+
+    alike = [[row < column and near_copy(a, b) for column, b in enumerate(hashes)] for row, a in enumerate(hashes)]
+    return connected_components(np.reshape(alike, (len(hashes), len(hashes))), directed=False)[1].tolist()
 
 
 @lru_cache(maxsize=16384)

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from uvestudy.errors import Refusal
 from uvestudy.files.folders import ImageIndex
 from uvestudy.files.headers import DIMENSIONS, OPPOSITES_OF_AFFINITY, bare_key, candidates, header_key
-from uvestudy.files.outlines import some
 from uvestudy.files.tables import Table
+from uvestudy.files.text import some
 from uvestudy.files.wide import image_columns, rater_columns
 
 COLUMNS = ("image", *DIMENSIONS, "category", "split", "rater", "measure", "value")
@@ -49,6 +49,8 @@ def find_layout(table: Table, required: Sequence[str], images: ImageIndex | None
     if not has_plain_ratings(table):
         layout = _by_measure(table, required) if "measure" in table else _by_header(table, images)
     table.require(name for name in table.options.columns if name not in DIMENSIONS)
+    if layout is None and not plain and "value" in table and "rater" in table:
+        table.require(["measure"])
     if layout is None:
         table.require([*required, *table.options.columns])
         layout = Layout(list(_plain(table, plain)), {name: table.headers[name] for name in plain})
@@ -126,7 +128,9 @@ def _measure_wordings(table: Table, measures: list[str], required: Sequence[str]
             reverse = " For eeriness, add --reversed affinity." if name == "affinity" else ""
             problems.append(f"None is {name}. Say which it is: --column {name}=MEASURE.{reverse}")
     if problems:
-        raise Refusal(f"The measures in {table.name} are: {some(measures, most=20)}.", problems)
+        raise Refusal(
+            f"The measures in {table.name} are: {some(measures, most=20) or 'none, as that column is empty'}.", problems
+        )
     return wordings
 
 

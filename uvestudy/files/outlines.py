@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from uvestudy.files.cells import looks_numeric
 from uvestudy.files.grids import HEADER_SEARCH_ROWS, Grid
 from uvestudy.files.headers import header_key
+from uvestudy.files.text import rows_in_words
 
 Cells = Sequence[str]
 Row = tuple[int, Cells]
@@ -51,16 +52,6 @@ def outline(grid: Grid, recognised: Callable[[Cells], int]) -> Outline:
         data=[row for row in data if row[0] not in previews],
         skipped=[f"{rows_in_words(numbers)} ({why})" for why, numbers in groups.items() if numbers],
     )
-
-
-def rows_in_words(numbers: Sequence[int]) -> str:
-    return f"row {numbers[0]}" if len(numbers) == 1 else f"rows {some(list(map(str, numbers)))}"
-
-
-def some(names: Sequence[str], most: int = 8) -> str:
-    """A list for a message, cut short where it is long."""
-    shown = ", ".join(name if len(name) <= 60 else f"{name[:60]}…" for name in names[:most])
-    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 
 def _filled(cells: Cells) -> tuple[str, ...]:

@@ -11,9 +11,9 @@ from uvestudy.files.folders import ImageFile, ImageIndex, image_files, image_key
 from uvestudy.files.headers import DIMENSIONS
 from uvestudy.files.layouts import COLUMNS, Entry, find_layout, has_plain_ratings
 from uvestudy.files.options import NO_OPTIONS, TableOptions
-from uvestudy.files.outlines import rows_in_words, some
 from uvestudy.files.scales import Value, choose_scale, scale_problems
 from uvestudy.files.tables import Table, read_columns
+from uvestudy.files.text import counted, rows_in_words, some
 
 NEEDED = ("human_likeness", "affinity")
 
@@ -137,9 +137,8 @@ class _Reading:
 
     def checked(self) -> Ratings:
         if self._problems:
-            count = len(self._problems)
             raise Refusal(
-                f"{self.table.name} has {count:,} problem{'s' * (count > 1)}, so none of it was used.",
+                f"{self.table.name} has {counted(len(self._problems), 'problem')}, so none of it was used.",
                 [f"{self.table.where(row)}: {text}" for row, text in sorted(self._problems, key=lambda p: p[0])],
             )
         return Ratings(self.images, tuple(self._notes))

@@ -3,15 +3,15 @@
 import io
 import re
 from collections.abc import Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from uvestudy.files.text import storable
 
 if TYPE_CHECKING:
     import pandas as pd
 
 # Text that already has the apostrophe gets another, so that reading it back removes only ours.
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def unguard(text: str) -> str:
@@ -46,14 +46,6 @@ def xlsx_bytes(sheets: Mapping[str, "pd.DataFrame"]) -> bytes:
     return buffer.getvalue()
 
 
-def write_csv(path: Path, frame: "pd.DataFrame", raw: bool = False) -> None:
-    path.write_bytes(csv_bytes(frame, raw))
-
-
-def write_xlsx(path: Path, sheets: Mapping[str, "pd.DataFrame"]) -> None:
-    path.write_bytes(xlsx_bytes(sheets))
-
-
 def _guard(value: Any) -> Any:
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
@@ -63,7 +55,7 @@ def _cell(sheet: Any, value: Any) -> Any:
         return value
     if hasattr(value, "dtype"):
         return value.item()
-    text = _NOT_XML.sub("\ufffd", str(value))
+    text = storable(str(value))
     if not text.startswith(("=", "#")):
         return text
     from openpyxl.cell import WriteOnlyCell

@@ -14,8 +14,9 @@ from uvestudy.files import cells as cell_text
 from uvestudy.files.grids import Grid, read_grids
 from uvestudy.files.headers import OPPOSITES_OF_AFFINITY, bare_key, candidates
 from uvestudy.files.options import NO_OPTIONS, TableOptions
-from uvestudy.files.outlines import Outline, outline, rows_in_words, some
+from uvestudy.files.outlines import Outline, outline
 from uvestudy.files.spreadsheets import unguard
+from uvestudy.files.text import rows_in_words, some
 
 if TYPE_CHECKING:
     import pandas as pd

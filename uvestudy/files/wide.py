@@ -9,8 +9,8 @@ from uvestudy.files.folders import ImageIndex
 from uvestudy.files.headers import DIMENSIONS, header_key, spellings
 from uvestudy.files.images import IMAGE_SUFFIXES
 from uvestudy.files.options import TableOptions
-from uvestudy.files.outlines import some
 from uvestudy.files.tables import Table
+from uvestudy.files.text import some
 
 _QUESTION_WORDS = {"affinity": ["doyoulike"], "human_likeness": ["howhuman"]}
 _RATER = re.compile(r"[^\W\d_]{0,11}[\W_]?\d+")

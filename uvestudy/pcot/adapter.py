@@ -4,7 +4,10 @@ import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from pydantic import TypeAdapter, ValidationError
+
 from uvestudy.errors import Refusal
+from uvestudy.files.copies import Hash
 from uvestudy.pcot.assessment import PARTS
 from uvestudy.pcot.queries import Query
 
@@ -18,7 +21,7 @@ class AdapterInfo:
 
     variant: str
     query: Query
-    training_hashes: tuple[str, ...] = ()
+    training_hashes: tuple[Hash, ...] = ()
     standing: str | None = None
 
 
@@ -32,12 +35,15 @@ def read_adapter_info(folder: Path) -> AdapterInfo | None:
     if not path.is_file():
         return None
     try:
-        saved = json.loads(path.read_text(encoding="utf-8-sig"))
-        if saved["format"] > _FORMAT:
+        saved = json.loads(path.read_bytes())
+        if int(saved["format"]) > _FORMAT:
             raise Refusal(f"{path} was written by a newer uvestudy. Upgrade to use this adapter.")
-        query = Query(**saved["query"] | {"parts": tuple(saved["query"]["parts"])})
-        if not query.parts or not set(query.parts) <= set(PARTS):
-            raise ValueError(f"unknown parts {query.parts}")
-        return AdapterInfo(saved["variant"], query, tuple(saved["training_hashes"]), saved["standing"])
-    except (ValueError, KeyError, TypeError) as error:
-        raise Refusal(f"{path} is damaged ({error!r}). Download or train the adapter again.") from None
+        info = TypeAdapter(AdapterInfo).validate_python(saved)
+    except (ValueError, KeyError, TypeError, OverflowError) as error:
+        cause = (
+            f"{error.errors()[0]['loc'][0]} is not as it was written" if isinstance(error, ValidationError) else error
+        )
+        raise Refusal(f"{path} is damaged ({cause}). Download or train the adapter again.") from None
+    if not info.query.parts or not set(info.query.parts) <= set(PARTS):
+        raise Refusal(f"{path} is damaged (unknown parts {info.query.parts}). Download or train the adapter again.")
+    return info

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from statistics import variance
 
 from uvestudy.pcot.assessment import LOCAL_PARTS, Assessment, Cue
+from uvestudy.stats.conventions import CONFLICT_CUTS, HUMAN_LIKENESS_CUTS
 
 # The paper's Table 2: below this human-likeness, conflict goes with higher affinity, not lower.
-CONFLICT_MATTERS_FROM = 2.5
+CONFLICT_MATTERS_FROM = HUMAN_LIKENESS_CUTS[0]
 # The upper edge of the paper's low-conflict group.
-_LOW_CONFLICT = 0.083
+_LOW_CONFLICT = CONFLICT_CUTS[0]
 
 
 @dataclass(frozen=True)

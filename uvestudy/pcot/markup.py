@@ -23,10 +23,14 @@ class Line:
     bulleted: bool
 
 
+def without_thinking(answer: str) -> str:
+    """What follows a reasoning model's thoughts; nothing, if it was cut off within them."""
+    return _THINKING_STARTS.split(_THINKING_ENDS.split(answer)[-1])[0]
+
+
 def plain_lines(answer: str) -> list[Line]:
     """The lines of an answer that hold a word or a number, without markup."""
-    answer = _THINKING_STARTS.split(_THINKING_ENDS.split(answer)[-1])[0]
-    answer = _BOXED.sub(r"\1", _PLACEHOLDER.sub("", _WRAPPERS.sub("", answer)))
+    answer = _BOXED.sub(r"\1", _PLACEHOLDER.sub("", _WRAPPERS.sub("", without_thinking(answer))))
     lines = (_plain(" ".join(raw.split())) for raw in _from_json(answer).splitlines())
     return [line for line in lines if any(character.isalnum() for character in line.text)]
 

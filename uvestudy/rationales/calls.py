@@ -10,11 +10,11 @@ from PIL.Image import Image
 
 from uvestudy.engines.base import Completion, Engine, GenerativeEngine
 from uvestudy.errors import Refusal
+from uvestudy.files.text import storable
 from uvestudy.pcot.text import to_text
 from uvestudy.store import rationales as rows
 from uvestudy.store.database import Store
 from uvestudy.store.stimuli import Stimulus
-from uvestudy.study.tasks.base import storable
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,10 @@
 import tomllib
 from collections.abc import Mapping, Sequence
 from importlib.resources import files
+from typing import Any
 
-from uvestudy.pcot.assessment import PARTS, SCORED_PARTS
-from uvestudy.pcot.text import HEADINGS, score_heading, text_heading
+from uvestudy.pcot.assessment import PARTS, SCORED_PARTS, Assessment, Part
+from uvestudy.pcot.text import HEADINGS, score_heading, text_heading, to_text
 from uvestudy.store.rationales import Draft, Parts
 from uvestudy.study.sampling import one_decimal
 
@@ -48,9 +49,5 @@ def _form(parts: Sequence[str], ratings: Mapping[str, float]) -> str:
 
 
 def _written_out(parts: Parts) -> str:
-    lines = []
-    for name, part in parts.items():
-        lines.append(f"{text_heading(name)} {part['text']}")
-        if part.get("score") is not None:
-            lines.append(f"{score_heading(name)} {part['score']:.1f}")
-    return "\n".join(lines)
+    written: dict[str, Any] = {name: Part(**part) for name, part in parts.items()}
+    return to_text(Assessment("", **written))

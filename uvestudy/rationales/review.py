@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from uvestudy.errors import Refusal
+from uvestudy.files.text import storable
 from uvestudy.pcot.assessment import PARTS, SCORED_PARTS
 from uvestudy.pcot.text import HEADINGS
 from uvestudy.rationales.rule import Rule, close_if_complete, rule_of, state_of
@@ -14,7 +15,6 @@ from uvestudy.store.database import Db, Store
 from uvestudy.store.rationales import Rationale, Vote
 from uvestudy.store.staff import Member
 from uvestudy.study.sampling import one_decimal
-from uvestudy.study.tasks.base import storable
 
 POINTS = {
     "grounded": "It is grounded in the image",

@@ -1,11 +1,11 @@
 """The split into training and test images: seeded, stratified by category, with near copies on one side."""
 
 import hashlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 from uvestudy.errors import Refusal
-from uvestudy.files.copies import near_copy
+from uvestudy.files.copies import copy_groups
 from uvestudy.store.stimuli import Stimulus
 
 PAPER_TEST_SHARE = 0.186
@@ -36,17 +36,11 @@ def split_stimuli(stimuli: Sequence[Stimulus], test_share: float, seed: int) -> 
 
 
 def _copies(stimuli: Sequence[Stimulus]) -> list[list[Stimulus]]:
-    """Groups in which each image is a near copy of another, directly or through a chain; each sorted by name."""
-    groups: list[list[Stimulus]] = []
-    for stimulus in stimuli:
-        apart, joined = [], [stimulus]
-        for group in groups:
-            if any(near_copy(stimulus.phash, other.phash) for other in group):
-                joined += group
-            else:
-                apart.append(group)
-        groups = [*apart, sorted(joined, key=lambda member: member.name)]
-    return groups
+    """The groups of near copies, each sorted by name."""
+    named, groups = sorted(stimuli, key=lambda stimulus: stimulus.name), defaultdict(list)
+    for stimulus, group in zip(named, copy_groups([stimulus.phash for stimulus in named]), strict=True):
+        groups[group].append(stimulus)
+    return list(groups.values())
 
 
 def _quotas(sizes: Mapping[str, int], share: float, seed: int) -> Counter[str]:

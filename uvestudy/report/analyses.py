@@ -18,7 +18,8 @@ from uvestudy.report.sections.predictions import prediction_section
 from uvestudy.report.sections.valley import valley_section
 from uvestudy.report.study_data import StudyData
 from uvestudy.stats.bootstrap import DEFAULT_RESAMPLING, Resampling
-from uvestudy.stats.cues import FIELDS, HUMAN, checked_support
+from uvestudy.stats.conventions import HUMAN
+from uvestudy.stats.cues import FIELDS, checked_support
 from uvestudy.stats.valley import carries_cubic
 
 if TYPE_CHECKING:

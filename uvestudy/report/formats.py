@@ -48,17 +48,9 @@ def estimate(row: Mapping[str, Any], key: str, style: Style = "unit") -> str:
     return f"{shown.value}, 95% CI {shown.interval}" if shown.interval else shown.value
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def day(seconds: float) -> str:
     date = datetime.fromtimestamp(seconds, UTC)
     return f"{date.day} {date:%B %Y}"
-
-
-def listed(items: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def is_text(column: Column) -> bool:

@@ -13,13 +13,15 @@ from pathlib import Path
 import pandas as pd
 
 from uvestudy.errors import Refusal
+from uvestudy.files.checks import empty_cells
 from uvestudy.files.folders import ImageIndex
 from uvestudy.files.headers import DIMENSIONS, header_key
 from uvestudy.files.options import NO_OPTIONS, TableOptions
-from uvestudy.files.outlines import rows_in_words, some
 from uvestudy.files.ratings import read_means
 from uvestudy.files.tables import Table, read_table
-from uvestudy.stats.cues import FIELDS, HUMAN
+from uvestudy.files.text import folded, rows_in_words, some
+from uvestudy.stats.conventions import HUMAN
+from uvestudy.stats.cues import FIELDS
 
 _FEWEST_TO_JUDGE = 8
 _UNIT_HEADERS = {"id", "item", "unit", "text", "image", "subject", "case", "row", "stimulus", "target", "note", "notes"}
@@ -43,10 +45,10 @@ def read_cues(path: Path | str, options: TableOptions = NO_OPTIONS, min_support:
     table = read_table(path, ["image", "source", *FIELDS], ["participant", "cell"], options)
     frame = table.frame(labels=[name for name in ("image", "source", "participant", "cell", *FIELDS) if name in table])
     frame = frame.reindex(columns=list(dict.fromkeys([*frame.columns, "participant"])))
-    human = frame.source.str.casefold() == HUMAN
-    problems = [*_empty(table, frame, ["image", "source"]), *_partial(table, frame)]
+    human = frame.source.map(folded, na_action="ignore") == HUMAN
+    problems = [*empty_cells(table, frame, ["image", "source"]), *_partial(table, frame)]
     if min_support > 1 or frame.participant[human].notna().any():
-        problems += _empty(table, frame[human], ["participant"])
+        problems += empty_cells(table, frame[human], ["participant"])
     if not human.any():
         sources = some(list(frame.source.dropna().unique()))
         problems.append(f"{table.name}: no source is “{HUMAN}”, only {sources}. Give people's cues that source.")
@@ -60,7 +62,7 @@ def read_cues(path: Path | str, options: TableOptions = NO_OPTIONS, min_support:
 def read_codes(path: Path | str, options: TableOptions = NO_OPTIONS) -> Input:
     table = read_table(path, ["text", "coder", *FIELDS], options=options)
     frame = table.frame(labels=["coder", *FIELDS], texts=["text"]).replace({"text": {"": None}})
-    _refuse(table, [*_empty(table, frame, ["text", "coder"]), *_partial(table, frame)])
+    _refuse(table, [*empty_cells(table, frame, ["text", "coder"]), *_partial(table, frame)])
     return Input(frame, [*table.notes, *_unify(table, frame, FIELDS)])
 
 
@@ -68,7 +70,7 @@ def read_guesses(path: Path | str, options: TableOptions = NO_OPTIONS) -> Input:
     columns = ["coder", "text", "guess", "truth"]
     table = read_table(path, columns, options=options)
     frame = table.frame(texts=columns)
-    sources = frame[["guess", "truth"]].map(str.casefold)
+    sources = frame[["guess", "truth"]].map(folded)
     wrong = sources.index[~sources.isin([HUMAN, "model"]).all(axis=1)]
     _refuse(table, [f"{table.where(row)}: guess and truth must each be human or model." for row in wrong])
     return Input(frame.assign(**sources), table.notes)
@@ -121,7 +123,7 @@ def read_rated(path: Path | str, options: TableOptions = NO_OPTIONS, sd: str | N
 def read_predictions(path: Path | str, options: TableOptions = NO_OPTIONS) -> Input:
     table = read_table(path, ["image", "model", "predicted", "rated"], options=options)
     frame = table.frame(labels=["image", "model"], numbers=["predicted", "rated"])
-    _refuse(table, _empty(table, frame, ["image", "model"]))
+    _refuse(table, empty_cells(table, frame, ["image", "model"]))
     notes = [*table.notes, *_unify(table, frame, ["image", "model"])]
     notes += _match_images(table, frame, frame.image[frame.model == frame.model.min()])
     again = frame[frame.duplicated(["image", "model"])]
@@ -137,23 +139,18 @@ def _refuse(table: Table, problems: Sequence[str]) -> None:
         raise Refusal(f"{table.name} cannot be used as it is.", problems)
 
 
-def _empty(table: Table, frame: pd.DataFrame, columns: Sequence[str]) -> list[str]:
-    rows = {name: list(frame.index[frame[name].isna()]) for name in columns}
-    return [f"{table.name}: no {name} in {rows_in_words(found)}. Fill it in." for name, found in rows.items() if found]
-
-
 def _partial(table: Table, frame: pd.DataFrame) -> list[str]:
     given = frame[FIELDS].notna()
     cure = "A cue needs all four fields; leave all four empty for no cue."
-    return [f"{problem} {cure}" for problem in _empty(table, frame[given.any(axis=1)], FIELDS)]
+    return [f"{problem} {cure}" for problem in empty_cells(table, frame[given.any(axis=1)], FIELDS)]
 
 
 def _unify(table: Table, frame: pd.DataFrame, columns: Sequence[str]) -> list[str]:
-    """Give one spelling, in place, to the labels that differ only in case or spacing."""
+    """Give one spelling, in place, to the labels that are one label typed differently."""
     notes = []
     for column in columns:
         first: dict[str, str] = {}
-        spelling = {label: first.setdefault(_folded(label), label) for label in sorted(frame[column].dropna().unique())}
+        spelling = {label: first.setdefault(folded(label), label) for label in sorted(frame[column].dropna().unique())}
         notes += _respell(table, frame, column, {old: new for old, new in spelling.items() if old != new})
     return notes
 
@@ -174,16 +171,12 @@ def _match_images(table: Table, frame: pd.DataFrame, known: pd.Series) -> list[s
     return _respell(table, frame, "image", names)
 
 
-def _folded(label: str) -> str:
-    return " ".join(label.split()).casefold()
-
-
 def _label(table: Table, text: str) -> str | int:
     """A whole number is one label however it is written: a column with gaps is often saved as 1.0 for 1."""
     with contextlib.suppress(ValueError):
         if (number := table.number(unicodedata.normalize("NFKC", text))) is not None and number.is_integer():
             return int(number)
-    return _folded(text)
+    return folded(text)
 
 
 def _names_units(header: str) -> bool:

@@ -10,8 +10,9 @@ import jinja2
 import pandas as pd
 
 from uvestudy import __version__
+from uvestudy.files.text import counted, listed
 from uvestudy.report.analyses import Scoring, scorable
-from uvestudy.report.formats import counted, day, listed, number
+from uvestudy.report.formats import day, number
 from uvestudy.report.study_data import StudyData
 from uvestudy.study.tasks import task_of
 
@@ -27,7 +28,7 @@ def versions() -> dict[str, str]:
 def methods_paragraphs(data: StudyData, scoring: Scoring) -> list[str]:
     environment = jinja2.Environment(undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     environment.filters.update(counted=counted, listed=listed, number=number, day=day)
-    minutes = [(person.finished_at - person.started_at) / 60 for person in data.counted if person.finished_at]
+    minutes = [person.minutes for person in data.counted if person.minutes is not None]
     finished = sum(person.finished_at is not None for person in data.recruited)
     text = environment.from_string(_TEMPLATE.read_text(encoding="utf-8")).render(
         data=data,

@@ -13,7 +13,7 @@ from uvestudy.coding.ledger import Ledger, read_ledger
 from uvestudy.coding.summary import Summary, coding_summary
 from uvestudy.files.copies import near_copy
 from uvestudy.files.headers import DIMENSIONS
-from uvestudy.report.formats import listed
+from uvestudy.files.text import listed
 from uvestudy.stats.cues import FIELDS
 from uvestudy.store import events
 from uvestudy.store import participants as participant_rows
@@ -25,7 +25,7 @@ from uvestudy.store.studies import Sampled
 from uvestudy.study.answers import answers_of
 from uvestudy.study.baselines import baseline_predictions
 from uvestudy.study.descriptions import model_texts, models_of
-from uvestudy.study.participants import counts, list_participants
+from uvestudy.study.participants import counts, is_recruited, list_participants
 from uvestudy.study.ratings import given_ratings, mean_ratings
 from uvestudy.study.stimuli import list_stimuli
 from uvestudy.study.studies import Study, get_study, sample_of
@@ -56,8 +56,7 @@ class StudyData:
     @cached_property
     def recruited(self) -> list[Participant]:
         """Those who would count had they finished and not been excluded."""
-        kinds = ("real", "scripted") if self.study.practice else ("real",)
-        return [person for person in self.everyone if person.kind in kinds]
+        return [person for person in self.everyone if is_recruited(person, self.study)]
 
     @cached_property
     def counted(self) -> list[Participant]:

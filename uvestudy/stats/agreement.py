@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from uvestudy.stats.bootstrap import CONFIDENCE
+from uvestudy.stats.conventions import CONFIDENCE
 from uvestudy.stats.distances import distances
 
 

@@ -12,6 +12,10 @@ from scipy import linalg, stats
 from uvestudy.errors import Refusal
 
 
+class TooFewSubjects(Refusal):
+    """Fewer than two subjects are complete."""
+
+
 @dataclass(frozen=True)
 class Anova:
     """`effects` has a row for each effect; `left_out` counts the subjects who lack a condition."""
@@ -69,8 +73,8 @@ def condition_means(
     conditions = int(np.prod([table[factor].nunique() for factor in within]))
     cells = (means.unstack(list(within)).sort_index(axis=1) if within else means.to_frame()).dropna()  # type: ignore[arg-type]
     if cells.shape[1] < conditions or len(cells) < 2:
-        raise Refusal(
-            f"Fewer than two subjects have a {value} in all {conditions} conditions of {' × '.join(within)}. "
+        raise TooFewSubjects(
+            f"Fewer than two subjects have “{value}” in all {conditions} conditions of {' × '.join(within)}. "
             "A factor of which each subject meets one level is a between factor."
         )
     return cells, table[subject].nunique() - len(cells)

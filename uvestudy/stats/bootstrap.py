@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from uvestudy.errors import Refusal
+from uvestudy.stats.conventions import CONFIDENCE
 
-CONFIDENCE = 0.95
 RESAMPLE_LIMITS = (100, 100_000)
 _DRAWS_AT_ONCE = 1_000_000
 

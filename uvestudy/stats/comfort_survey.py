@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from statsmodels.stats.proportion import proportion_confint
 
 from uvestudy.stats.comfort import THRESHOLD
+from uvestudy.stats.shares import wilson_interval
 
 
 def survey_summary(answers: pd.DataFrame, parts: Sequence[str]) -> pd.DataFrame:
@@ -17,7 +17,7 @@ def survey_summary(answers: pd.DataFrame, parts: Sequence[str]) -> pd.DataFrame:
     grouped = answers.groupby([key for key in ("collection", "image") if key in answers])
     summary = grouped[["realism", *parts]].mean().assign(n=grouped.size())
     at_ease = summary["n"] - grouped["discomfort"].sum()
-    low, high = proportion_confint(at_ease, summary["n"], method="wilson")
+    low, high = np.transpose(list(map(wilson_interval, at_ease, summary["n"])))
     summary = summary.assign(comfort=100 * at_ease / summary["n"], comfort_low=100 * low, comfort_high=100 * high)
     bands = pd.cut(summary["realism"], [-np.inf, 1.5, 2.5, np.inf], labels=["unrealistic", "moderately", "very"])
     summary = summary.assign(realism_group=bands.astype(str), comfortable=summary["comfort"] >= THRESHOLD)

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from uvestudy.stats.cues import HUMAN, MEASURES, Level, image_means
+from uvestudy.stats.conventions import HUMAN
+from uvestudy.stats.cues import MEASURES, Level, image_means
 
 _MOST_SUPPORT = 10
 

@@ -14,8 +14,8 @@ from scipy import sparse
 
 from uvestudy.errors import Refusal
 from uvestudy.stats.bootstrap import ratio
+from uvestudy.stats.conventions import HUMAN
 
-HUMAN = "human"
 FIELDS = ["entity", "attribute", "deviation", "polarity"]
 LEVELS = {"attribute": FIELDS[:2], "deviation": FIELDS[:3], "polarity": FIELDS}
 MEASURES = ("precision", "recall", "f1")

@@ -10,7 +10,6 @@ from scipy import sparse
 from uvestudy.errors import Refusal
 from uvestudy.stats.bootstrap import ratio
 
-METRICS = ("nominal", "masi", "ordinal", "interval", "ratio")
 _PAIRS_AT_ONCE = 4_000_000
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from uvestudy.stats.bootstrap import CONFIDENCE
+from uvestudy.stats.conventions import CONFIDENCE
 
 _UPPER = (1 + CONFIDENCE) / 2
 _Estimate = tuple[float, float, float]

@@ -5,14 +5,14 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy import special
 
 from uvestudy.errors import Refusal
-from uvestudy.stats.bootstrap import CONFIDENCE, DEFAULT_RESAMPLING, Resampling, ratio, with_interval
+from uvestudy.stats.bootstrap import DEFAULT_RESAMPLING, Resampling, ratio, with_interval
+from uvestudy.stats.conventions import NEUTRAL
 from uvestudy.stats.paired import holm, paired_t
+from uvestudy.stats.shares import wilson_interval
 
 SCORES = ("r", "r2", "mae", "rmse", "bias", "sd_ratio")
-NEUTRAL = 3.0
 LOWEST_SHARE = 0.2
 # 3.3 − 2.3 falls short of 1 in binary, and the variance of a constant is not quite 0.
 _ROUNDING = 1e-9
@@ -75,12 +75,10 @@ def compare_models(
 
 
 def _share(name: str, hits: np.ndarray) -> dict[str, float]:
-    """With Wilson's interval: resampling a share of 0 would claim to know it exactly."""
-    n, count, z = len(hits), int(hits.sum()), special.ndtri((1 + CONFIDENCE) / 2)
+    n, count = len(hits), int(hits.sum())
     if not n:
         return dict.fromkeys([name, f"{name}_low", f"{name}_high"], np.nan)
-    centre, margin = count + z**2 / 2, z * np.sqrt(count * (1 - count / n) + z**2 / 4)
-    low, high = (float(np.clip(end / (n + z**2), 0, 1)) for end in (centre - margin, centre + margin))
+    low, high = wilson_interval(count, n)
     return {name: count / n, f"{name}_low": low, f"{name}_high": high}
 
 

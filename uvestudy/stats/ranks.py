@@ -5,8 +5,6 @@ import pandas as pd
 
 from uvestudy.errors import Refusal
 
-PEOPLE = "human"
-
 
 def average_ranks(ranks: pd.DataFrame) -> pd.DataFrame:
     """From rows of set, image, rank and perhaps level: each image's mean rank and its `place` in its set.

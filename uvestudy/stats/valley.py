@@ -13,11 +13,10 @@ from numpy.polynomial import Polynomial
 
 from uvestudy.errors import Refusal
 from uvestudy.stats.bootstrap import DEFAULT_RESAMPLING, Resampling, percentile_interval
+from uvestudy.stats.conventions import CONFLICT_CUTS, HUMAN_LIKENESS_CUTS
 from uvestudy.stats.regression import Regression, regress
 
 LOCAL_RATINGS = ["geometry", "texture", "hair"]
-HUMAN_LIKENESS_CUTS = (2.5, 3.5)
-CONFLICT_CUTS = (0.083, 0.75)
 GROUPS = ("low", "medium", "high")
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from sqlalchemy import delete, select
 
 from uvestudy.errors import Refusal
+from uvestudy.files.whole import whole_file
 from uvestudy.store.database import Store, insert_into
-from uvestudy.store.durable import write_durably
 from uvestudy.store.schema.core import images, stimuli
 
 IMAGE_FOLDER = "images"
@@ -49,4 +49,5 @@ def _path(store: Store, sha256: str) -> Path:
 
 def _write_once(path: Path, png: bytes) -> None:
     if not path.exists():
-        write_durably(path, png)
+        with whole_file(path, private=True) as draft:
+            draft.write_bytes(png)

@@ -38,6 +38,11 @@ class Participant:
         """The name that results and exports use."""
         return f"P{self.id:04d}"
 
+    @property
+    def minutes(self) -> float | None:
+        """From consent to the last answer, once they have finished."""
+        return None if self.finished_at is None else (self.finished_at - self.started_at) / 60
+
 
 _EXCLUSION = (
     select(case((exclusions.c.excluded, exclusions.c.reason)))

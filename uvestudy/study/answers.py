@@ -64,14 +64,17 @@ def checked_answer(participant_id: int, plan: Plan, sent: Submission) -> AnswerR
     return AnswerRow(participant_id, sent.trial, sent.attempt, trial.kind, response, settled, *measures, time.time())
 
 
-def read_answers(db: Db, participant: Participant) -> list[Answer]:
-    trials = Plan.from_json(participant_rows.plan(db, participant.id)).trials
+def read_plan(db: Db, participant: Participant) -> Plan:
+    return Plan.from_json(participant_rows.plan(db, participant.id))
+
+
+def read_answers(db: Db, participant: Participant, plan: Plan) -> list[Answer]:
     return [
         Answer(
             participant,
             row.trial,
             row.attempt,
-            trials[row.trial],
+            plan.trials[row.trial],
             row.response,
             row.settled,
             row.milliseconds,
@@ -92,4 +95,5 @@ def answers_of(
         wanted = {person.id for person in participants or ()}
         for person in everyone:
             if counts(person, study) if participants is None else person.id in wanted:
-                yield from (answer for answer in read_answers(db, person) if kind in (None, answer.trial.kind))
+                given = read_answers(db, person, read_plan(db, person))
+                yield from (answer for answer in given if kind in (None, answer.trial.kind))

@@ -19,6 +19,13 @@ _NAME = re.compile(r"\w([\w .-]{0,62}\w)?")
 _MAX_SEED = 2**31 - 1
 
 
+def checked_name(name: str, what: str) -> str:
+    """Without the spaces around it. It must do in a link and in a file's name."""
+    if not _NAME.fullmatch(name.strip()):
+        raise Refusal(f"“{name}” cannot name {what}. Use up to 64 letters, digits, spaces, hyphens and dots.")
+    return name.strip()
+
+
 def create_study(
     store: Store,
     name: str,
@@ -29,8 +36,7 @@ def create_study(
     practice: bool = False,
 ) -> Study:
     """Create a draft, or nothing. Without `sampling` it has no images of its own, and its blocks name collections."""
-    if not _NAME.fullmatch(name):
-        raise Refusal(f"“{name}” cannot name a study. Use up to 64 letters, digits, spaces, hyphens and dots.")
+    name = checked_name(name, "a study")
     seed = new_seed() if seed is None else seed
     if not 0 <= seed <= _MAX_SEED:
         raise Refusal(f"The seed is {seed}. Give a whole number from 0 to {_MAX_SEED}.")

@@ -9,14 +9,15 @@ from uvestudy.errors import Refusal
 from uvestudy.files.folders import ImageIndex
 from uvestudy.files.options import NO_OPTIONS, TableOptions
 from uvestudy.files.tables import Table, read_table
+from uvestudy.files.text import folded, storable
+from uvestudy.stats.conventions import HUMAN
 from uvestudy.store import coding, events
 from uvestudy.store import models as rows
 from uvestudy.store.database import Db, Store
 from uvestudy.store.models import Model
-from uvestudy.study.descriptions import HUMAN, model_texts
+from uvestudy.study.descriptions import model_texts
 from uvestudy.study.stimuli import Stimulus, list_stimuli, open_image
 from uvestudy.study.studies import Study, sample_of
-from uvestudy.study.tasks.base import storable
 
 _IMPORTED = "Its texts were imported from a table; it was not run here."
 _MAX_NAME = 200
@@ -120,7 +121,7 @@ def _images(store: Store, study: Study) -> list[Stimulus]:
 
 
 def _model(db: Db, study: Study, name: str, origin: str, standing: str, hashes: tuple[str, ...]) -> Model:
-    if name.strip().casefold() == HUMAN or not 0 < len(name.strip()) <= _MAX_NAME:
+    if folded(name) == HUMAN or not 0 < len(name.strip()) <= _MAX_NAME:
         raise Refusal(f"A model cannot be called “{name[:_MAX_NAME]}”. Give it a short name other than “{HUMAN}”.")
     model = rows.ensure(db, study.id, storable(name).strip(), origin, standing, hashes)
     if (model.origin, model.standing) != (origin, standing):

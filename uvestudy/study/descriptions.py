@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 
+from uvestudy.stats.conventions import HUMAN
 from uvestudy.store import models as model_rows
 from uvestudy.store.database import Store
 from uvestudy.store.models import Model, ModelText
 from uvestudy.study.answers import answers_of
 from uvestudy.study.studies import Study
-
-HUMAN = "human"
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from uvestudy.errors import Refusal
 from uvestudy.files.folders import image_files
-from uvestudy.files.options import TableOptions
+from uvestudy.files.options import NO_OPTIONS, TableOptions
 from uvestudy.files.ratings import read_rated_images
 from uvestudy.store.database import Store
 from uvestudy.study.stimuli import NewStimulus, Stimulus, add_stimuli
@@ -24,14 +24,14 @@ def import_stimuli(
     store: Store,
     table: Path | None,
     images: Sequence[Path],
-    options: TableOptions | None = None,
+    options: TableOptions = NO_OPTIONS,
     *,
     replace: bool = False,
 ) -> Imported:
     """Import all or nothing. Without a table the images come in unrated, ready for a rating study."""
     if table is None:
         return Imported(add_stimuli(store, _unrated(images), replace=replace), ())
-    rated = read_rated_images(table, images, options or TableOptions())
+    rated = read_rated_images(table, images, options)
     new = (NewStimulus(row.name, row.file.load(), row.means, row.category, row.split) for row in rated.images)
     return Imported(add_stimuli(store, new, replace=replace), rated.notes)
 

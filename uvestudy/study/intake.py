@@ -10,10 +10,9 @@ from collections.abc import Sequence
 from cachetools import LRUCache
 
 from uvestudy.store import answers as rows
-from uvestudy.store import participants
 from uvestudy.store.answers import AnswerRow
 from uvestudy.store.database import Store
-from uvestudy.study.answers import Submission, checked_answer
+from uvestudy.study.answers import Submission, checked_answer, read_plan
 from uvestudy.study.blocks import Plan
 from uvestudy.study.runs import Run, UnknownParticipant, require_participant
 
@@ -53,8 +52,8 @@ class Intake:
 
     def _read_plan(self, token: str) -> tuple[int, Plan]:
         with self._store.read() as db:
-            participant_id = require_participant(db, token).id
-            return participant_id, Plan.from_json(participants.plan(db, participant_id))
+            participant = require_participant(db, token)
+            return participant.id, read_plan(db, participant)
 
     async def _write_all(self) -> None:
         while self._waiting:

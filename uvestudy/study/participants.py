@@ -4,13 +4,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from uvestudy.errors import Refusal
+from uvestudy.files.text import storable
 from uvestudy.store import events
 from uvestudy.store import participants as rows
 from uvestudy.store.coding import erase_orphans
 from uvestudy.store.database import Store
 from uvestudy.store.participants import Participant
 from uvestudy.study.studies import Study
-from uvestudy.study.tasks.base import storable
 
 PEOPLE = ("real", "pilot")
 
@@ -32,14 +32,14 @@ def list_participants(store: Store, study: Study) -> list[Participant]:
         return rows.of_study(db, study.id)
 
 
+def is_recruited(participant: Participant, study: Study) -> bool:
+    """Real participants, and in the practice study its scripted ones."""
+    return participant.kind == "real" or (study.practice and participant.kind == "scripted")
+
+
 def counts(participant: Participant, study: Study) -> bool:
-    """Results use real participants who finished and are not excluded; the practice study adds its scripted ones."""
-    kinds = ("real", "scripted") if study.practice else ("real",)
-    return participant.kind in kinds and participant.finished_at is not None and participant.exclusion is None
-
-
-def counted_participants(store: Store, study: Study) -> list[Participant]:
-    return [participant for participant in list_participants(store, study) if counts(participant, study)]
+    """Results use those who were recruited, finished and are not excluded."""
+    return is_recruited(participant, study) and participant.finished_at is not None and participant.exclusion is None
 
 
 def find_participants(store: Store, study: Study, names: Sequence[str]) -> list[Participant]:
@@ -75,10 +75,10 @@ def payments(store: Store, study: Study) -> list[Payment]:
             person.kind,
             study.recruiting.on_finish(person.reference, None, person.failed_checks).code,
             person.failed_checks,
-            round((person.finished_at - person.started_at) / 60),
+            round(person.minutes),
         )
         for person in everyone
-        if person.kind in PEOPLE and person.finished_at is not None
+        if person.kind in PEOPLE and person.minutes is not None
     ]
     # Sorted by a random code, so that the order does not match the list back to the answers.
     return sorted(due, key=lambda payment: payment.reference)

@@ -31,7 +31,7 @@ def progress(store: Store, study: Study, kind: str = "real") -> Progress:
         withdrawn = len(events.of_study(db, study.id, "withdrawal"))
     people = [person for person in everyone if person.kind == kind]
     statuses = Counter(status_of(person, study) for person in people)
-    minutes = [(person.finished_at - person.started_at) / 60 for person in people if person.finished_at is not None]
+    minutes = [person.minutes for person in people if person.minutes is not None]
     return Progress(
         started=len(people),
         active=statuses["active"],

@@ -1,15 +1,15 @@
 """Signs of careless work. A flag asks the researcher to look; it excludes nobody."""
 
 import statistics
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from uvestudy.files.text import folded
 from uvestudy.store import participants as rows
-from uvestudy.store.database import Store
+from uvestudy.store.database import Db, Store
 from uvestudy.store.participants import Participant
-from uvestudy.study.answers import Answer, read_answers
+from uvestudy.study.answers import read_answers, read_plan
 from uvestudy.study.participants import list_participants
 from uvestudy.study.runs import active_since
 from uvestudy.study.studies import Study
@@ -48,11 +48,7 @@ def review(store: Store, study: Study, participants: Sequence[Participant] | Non
     people = list_participants(store, study) if participants is None else participants
     with store.read() as db:
         present = {person.id for person in rows.of_study(db, study.id)}
-        return [
-            _review(person, status_of(person, study), read_answers(db, person), len(rows.plan(db, person.id)["trials"]))
-            for person in people
-            if person.id in present
-        ]
+        return [_review(db, person, study) for person in people if person.id in present]
 
 
 def status_of(participant: Participant, study: Study) -> str:
@@ -61,10 +57,16 @@ def status_of(participant: Participant, study: Study) -> str:
     return "active" if participant.last_seen_at >= active_since(study) else "dropped out"
 
 
-def _review(person: Participant, status: str, answers: Sequence[Answer], planned: int) -> Review:
+def _review(db: Db, person: Participant, study: Study) -> Review:
+    plan = read_plan(db, person)
+    answers = read_answers(db, person, plan)
     paired = [(answer, task_of(answer.trial.kind)) for answer in answers]
     fast = [answer.milliseconds < task.too_fast_ms for answer, task in paired if task.too_fast_ms]
-    texts = [frozenset(map(_plain, given)) for answer, task in paired if (given := task.texts(answer.response))]
+    texts = [
+        frozenset(folded(text.rstrip("!")) for text in given)
+        for answer, task in paired
+        if (given := task.texts(answer.response))
+    ]
     failed = sum(task.passed(answer.trial, answer.response) is False for answer, task in paired)
     pasted = sum(answer.pasted for answer in answers)
     left = sum(answer.left_tab for answer in answers)
@@ -78,9 +80,9 @@ def _review(person: Participant, status: str, answers: Sequence[Answer], planned
     }
     return Review(
         participant=person,
-        status=status,
+        status=status_of(person, study),
         done=len({answer.position for answer in answers if answer.settled}),
-        planned=planned,
+        planned=len(plan.trials),
         median_seconds=statistics.median(answer.milliseconds for answer in answers) / 1000 if answers else None,
         failed_checks=failed,
         too_fast=sum(fast),
@@ -89,7 +91,3 @@ def _review(person: Participant, status: str, answers: Sequence[Answer], planned
         repeated=repeated,
         flags=tuple(flag for flag in FLAGS if raised[flag]),
     )
-
-
-def _plain(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).strip(" .!")

@@ -17,7 +17,7 @@ from uvestudy.store import participants as rows
 from uvestudy.store import studies as study_rows
 from uvestudy.store.database import Db, Store
 from uvestudy.store.participants import Participant
-from uvestudy.study.answers import read_answers
+from uvestudy.study.answers import read_answers, read_plan
 from uvestudy.study.blocks import Plan
 from uvestudy.study.recruiting import Exit, is_recruiter_id
 from uvestudy.study.staff import derived_key
@@ -145,17 +145,16 @@ def participant_of(store: Store, token: str) -> Participant:
 
 def run_of(db: Db, participant: Participant) -> Run:
     answered = tuple((row.trial, row.attempt, row.settled) for row in answer_rows.of_participant(db, participant.id))
-    return Run(participant, Plan.from_json(rows.plan(db, participant.id)), answered)
+    return Run(participant, read_plan(db, participant), answered)
 
 
 def finish(store: Store, token: str) -> tuple[Participant, Exit | None]:
     """The way out, once every trial is in the database; None while any is missing."""
     with store.read() as db:
         participant = require_participant(db, token)
-        answers = read_answers(db, participant)
-        if len({answer.position for answer in answers if answer.settled}) < len(
-            rows.plan(db, participant.id)["trials"]
-        ):
+        plan = read_plan(db, participant)
+        answers = read_answers(db, participant, plan)
+        if len({answer.position for answer in answers if answer.settled}) < len(plan.trials):
             return participant, None
         recruiting = require_study(db, participant.study_id).recruiting
         recruiter_id = rows.recruiter_id(db, participant.id)

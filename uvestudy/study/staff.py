@@ -6,11 +6,11 @@ import secrets
 import time
 
 from uvestudy.errors import Refusal
+from uvestudy.files.text import storable
 from uvestudy.store import events, meta
 from uvestudy.store import staff as rows
 from uvestudy.store.database import Db, Store
 from uvestudy.store.staff import Member
-from uvestudy.study.tasks.base import storable
 
 PAGES = {"researcher": "/admin", "coder": "/code", "expert": "/review"}
 MIN_KEY_LENGTH = 20

@@ -9,8 +9,8 @@ from importlib.resources import files
 from markdown_it import MarkdownIt
 
 from uvestudy.errors import Refusal
+from uvestudy.files.text import storable
 from uvestudy.study.tasks import all_tasks
-from uvestudy.study.tasks.base import storable
 
 MAX_WORDING = 50_000
 

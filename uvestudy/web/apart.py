@@ -20,4 +20,4 @@ def run_apart(work: Callable[..., R], *args: Any) -> R:
         try:
             return child.submit(work, *args).result()
         except BrokenProcessPool:
-            raise Refusal("The analysis was ended, most likely for want of memory. Try `uvestudy report`.") from None
+            raise Refusal("The work was ended, most likely for want of memory. Try it as a command.") from None

@@ -1,6 +1,8 @@
 """JSON routes as an app of their own, on which every refusal is `{"error": words}`."""
 
-from fastapi import APIRouter, FastAPI, HTTPException, Request
+from urllib.parse import quote
+
+from fastapi import APIRouter, FastAPI, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 
@@ -31,6 +33,11 @@ def json_app(router: APIRouter, max_bytes: int) -> FastAPI:
         return JSONResponse({"error": _sendable("; ".join(problems))}, 422)
 
     return app
+
+
+def attachment(name: str, content: bytes) -> Response:
+    headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name)}", "Cache-Control": "no-store"}
+    return Response(content, media_type="application/octet-stream", headers=headers)
 
 
 def _sendable(message: str) -> str:

@@ -91,7 +91,7 @@ def _launch(public: gr.Blocks, app: FastAPI, host: str | None, port: int | None)
             quiet=True,
             max_file_size=limits.PUBLIC_UPLOAD,
             footer_links=["api"],
-            **look(*getattr(demo, "STYLESHEETS", ())),
+            **look(),
             **_QUIET,
         )
     except OSError:

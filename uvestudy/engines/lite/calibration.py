@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from uvestudy.engines.lite.kinds import anchored, kind_shares
 from uvestudy.engines.lite.sight import WIDTH, Sight
 from uvestudy.errors import Refusal
+from uvestudy.files.copies import Hash
 from uvestudy.pcot.assessment import SCORED_PARTS, Part
 
 SHIPPED = Path(__file__).with_name("calibration.json")
@@ -59,7 +60,7 @@ class Calibration(_Record):
     source: str
     anchors: bool
     scales: dict[str, Scale]
-    training_hashes: tuple[str, ...] = ()
+    training_hashes: tuple[Hash, ...] = ()
 
     @model_validator(mode="after")
     def _has_every_score(self) -> Self:

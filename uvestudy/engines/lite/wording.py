@@ -9,12 +9,13 @@ from typing import Any
 
 from uvestudy.engines.lite.cues import KnownCue
 from uvestudy.engines.lite.kinds import Shares, is_faceless, is_person
+from uvestudy.files.text import listed
 from uvestudy.pcot.advice import CONFLICT_MATTERS_FROM
 from uvestudy.pcot.assessment import LOCAL_PARTS, PARTS, Cue
+from uvestudy.stats.conventions import CONFLICT_CUTS, NEUTRAL
 
-NEUTRAL = 3.0
 # The cut points of the paper's three conflict groups, here on the variance of the local scores themselves.
-_SLIGHT_CONFLICT, _MARKED_CONFLICT = 0.083, 0.75
+_SLIGHT_CONFLICT, _MARKED_CONFLICT = CONFLICT_CUTS
 _MIXED = (2.8, 3.2)
 # Participants give up to three cues, so the engine does too.
 _REASONS = 3
@@ -58,7 +59,7 @@ def _listed(part: str, cues: Sequence[KnownCue]) -> str:
     phrases = [cue.phrase for cue in cues if cue.part == part]
     if not phrases:
         return ""
-    return _sentence("cues").format(cues=" and ".join(filter(None, [", ".join(phrases[:-1]), phrases[-1]])))
+    return _sentence("cues").format(cues=listed(phrases))
 
 
 def _conflict(scores: Mapping[str, float], has_hair: bool) -> str:

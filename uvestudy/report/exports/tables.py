@@ -51,7 +51,7 @@ def _participants(data: StudyData, people: Sequence[Participant]) -> pd.DataFram
             counts(person, data.study),
             _moment(person.started_at),
             person.finished_at is not None,
-            (person.finished_at - person.started_at) / 60 if person.finished_at else None,
+            person.minutes,
             person.failed_checks,
             *(flag in flags.get(person.id, ()) for flag in FLAGS),
             person.exclusion is not None,

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from uvestudy.report.document import Section
-from uvestudy.stats.ranks import PEOPLE
+from uvestudy.stats.conventions import HUMAN
 from uvestudy.store.database import Store
 from uvestudy.study.baselines import comfort_fits
 from uvestudy.study.instruments.embeddings import embeddings_of
@@ -60,6 +60,6 @@ def _realism_tables(study: Study, responses: Responses) -> tuple[pd.DataFrame, p
 
 
 def _all_ranks(store: Store, study: Study, responses: Responses) -> pd.DataFrame:
-    people = responses.ranks.assign(source=PEOPLE)
+    people = responses.ranks.assign(source=HUMAN)
     machines = machine_ranks(store, study)
     return pd.concat([people, machines], ignore_index=True) if len(people) and len(machines) else people

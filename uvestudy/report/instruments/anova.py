@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from uvestudy.files.text import counted
 from uvestudy.report.document import Block, Caution, Column, Section, Table
-from uvestudy.report.formats import counted
 from uvestudy.stats.anova import Anova
 from uvestudy.stats.path_model import PathFit
 

@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from uvestudy.files.outlines import some
+from uvestudy.files.text import counted, some
 from uvestudy.report.document import Block, Caution, Column, Figure, Paragraph, Section, Table
-from uvestudy.report.formats import counted
 from uvestudy.stats.comfort import MODELS, THRESHOLD, Validation
 from uvestudy.stats.comfort_survey import survey_summary
 from uvestudy.study.tasks.comfort import PARTS

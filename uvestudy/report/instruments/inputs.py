@@ -8,16 +8,17 @@ import pandas as pd
 from tqdm import tqdm
 
 from uvestudy.errors import Refusal
+from uvestudy.files.checks import ONE_GROUP, filled_frame, require_once, require_range, with_files, with_levels
 from uvestudy.files.folders import image_files
 from uvestudy.files.headers import DIMENSIONS
-from uvestudy.files.instruments import ONE_GROUP, filled_frame, require_once, require_range, with_files, with_levels
 from uvestudy.files.options import TableOptions
 from uvestudy.files.ratings import read_ratings
 from uvestudy.files.tables import Table, read_table
+from uvestudy.files.text import folded
 from uvestudy.measures.comfort import clip_files, clip_of
 from uvestudy.report.inputs import Input
 from uvestudy.stats.comfort import RatedClip, comfort_from_affinity
-from uvestudy.stats.ranks import PEOPLE
+from uvestudy.stats.conventions import HUMAN
 from uvestudy.study.tasks.comfort import PARTS
 from uvestudy.study.tasks.indices import ITEMS, index_of
 
@@ -89,14 +90,14 @@ def read_survey(path: Path, options: TableOptions) -> Input:
 
 
 def read_ranks(path: Path, options: TableOptions) -> Input:
-    """Every row gets a `source`, which is PEOPLE unless the table says otherwise."""
+    """Every row gets a `source`, which is HUMAN unless the table says otherwise."""
     table = read_table(path, ["set", "image", "rank"], ["participant", "level", "source"], options)
     ranks = with_levels(table, filled_frame(table, ["set", "image", "source"], ["rank"]))
     ranks = ranks.join(_texts(table, ["participant"]))
-    human = ranks["source"].str.casefold() == PEOPLE if "source" in ranks else ranks["rank"].notna()
+    human = ranks["source"].map(folded) == HUMAN if "source" in ranks else ranks["rank"].notna()
     if not human.any():
-        raise Refusal(f"{table.name} has no row whose source is “{PEOPLE}”. Add people's ranks to compare with.")
-    ranks.loc[human, "source"] = PEOPLE
+        raise Refusal(f"{table.name} has no row whose source is “{HUMAN}”. Add people's ranks to compare with.")
+    ranks.loc[human, "source"] = HUMAN
     require_once(table, ranks, ["source", "participant", "set", "image"])
     if "participant" in ranks and not ranks.loc[human, "participant"].any():
         ranks = ranks.drop(columns="participant")

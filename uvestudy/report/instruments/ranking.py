@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from uvestudy.files.text import counted
 from uvestudy.report.document import Block, Caution, Column, Paragraph, Section, Table
-from uvestudy.report.formats import counted
-from uvestudy.stats.ranks import PEOPLE, average_ranks, concordance, level_agreement, ranker_agreement, ranker_summary
+from uvestudy.stats.conventions import HUMAN
+from uvestudy.stats.ranks import average_ranks, concordance, level_agreement, ranker_agreement, ranker_summary
 
 _SET = Column("set", "Set", "group")
 _AGAINST = (Column("matches", "Same place", "percent"), Column("chance", "By chance", "percent"))
@@ -14,7 +15,7 @@ _AGAINST = (Column("matches", "Same place", "percent"), Column("chance", "By cha
 
 def ranking_section(everyone: pd.DataFrame) -> Section:
     """From rows of source, set, image and rank, and perhaps participant and level."""
-    ranks, machines = everyone[everyone["source"] == PEOPLE], everyone[everyone["source"] != PEOPLE]
+    ranks, machines = everyone[everyone["source"] == HUMAN], everyone[everyone["source"] != HUMAN]
     if "level" in ranks and ranks["level"].isna().all():
         ranks = ranks.drop(columns="level")
     # Ties fall in the order of the rows, which must not be that in which the first participant ranked them.

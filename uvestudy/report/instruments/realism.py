@@ -10,13 +10,14 @@ import numpy as np
 import pandas as pd
 
 from uvestudy.errors import Refusal
+from uvestudy.files.text import counted, listed
 from uvestudy.measures.realism import PATHS
 from uvestudy.report.document import Block, Caution, Column, Paragraph, Section, Table
-from uvestudy.report.formats import counted, listed
 from uvestudy.report.instruments import realism_figures as figures
 from uvestudy.report.instruments.anova import PAIRED_COLUMNS, anova_table, path_tables
 from uvestudy.report.instruments.scales import RELIABILITY_COLUMNS
 from uvestudy.stats import realism
+from uvestudy.stats.anova import TooFewSubjects
 from uvestudy.stats.realism import INDICES
 from uvestudy.stats.reliability import cronbach_alpha
 
@@ -25,6 +26,7 @@ T = TypeVar("T")
 _PATH = Column("path", "Path", "group")
 _MEASURE = Column("measure", "Measure", "group")
 _EFFECT = Column("effect", "Effect", "text")
+_TOO_FEW = "That needs two or more participants who have answered for every stimulus in it."
 _AVERAGED = "Each participant's answers are averaged over the entities of a group."
 
 
@@ -40,7 +42,7 @@ class _Analyses:
         try:
             return analysis()
         except Refusal as refusal:
-            self._refused[refusal.message][what] = None
+            self._refused[_TOO_FEW if isinstance(refusal, TooFewSubjects) else refusal.message][what] = None
             return None
 
     def stacked(self, what: str, analysis: Callable[..., pd.DataFrame], **cases: Sequence[str]) -> pd.DataFrame:

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 
 import pandas as pd
 
+from uvestudy.files.text import counted
 from uvestudy.report.document import Block, Column, Paragraph, Section, Table
-from uvestudy.report.formats import counted, estimate
+from uvestudy.report.formats import estimate
 from uvestudy.stats.agreement import agreement, pairwise_agreement
 from uvestudy.stats.bootstrap import Resampling
 from uvestudy.stats.codes import agreement_by_pair, agreement_by_part, confused_codes

@@ -2,8 +2,9 @@
 
 import pandas as pd
 
+from uvestudy.files.text import counted, listed
 from uvestudy.report.document import Block, Caution, Column, Paragraph, Section, Table
-from uvestudy.report.formats import counted, estimate, listed
+from uvestudy.report.formats import estimate
 from uvestudy.report.sections.cue_figures import PEOPLE, score_figure, support_figure
 from uvestudy.stats.bootstrap import Resampling
 from uvestudy.stats.cue_breakdowns import by_cell, by_cue, by_support, cues_per_image

@@ -8,8 +8,9 @@ import pandas as pd
 from uvestudy.report.document import Card, Paragraph, Section
 from uvestudy.report.formats import number
 from uvestudy.report.study_data import StudyData
+from uvestudy.stats.conventions import HUMAN
 from uvestudy.stats.cue_breakdowns import by_image
-from uvestudy.stats.cues import HUMAN, LEVELS, index_cues
+from uvestudy.stats.cues import LEVELS, index_cues
 from uvestudy.store.studies import Sampled
 from uvestudy.study.sampling import CELLS
 from uvestudy.study.stimuli import open_image

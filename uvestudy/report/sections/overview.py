@@ -6,9 +6,9 @@ from collections import Counter
 
 import pandas as pd
 
-from uvestudy.files.outlines import some
+from uvestudy.files.text import counted, listed, some
 from uvestudy.report.document import Block, Caution, Column, Paragraph, Section, Table
-from uvestudy.report.formats import counted, day, listed
+from uvestudy.report.formats import day
 from uvestudy.report.study_data import StudyData
 
 # A researcher may have given it another name.
@@ -28,7 +28,7 @@ def cautions(data: StudyData) -> list[str]:
             "participants and codes are scripted. Nothing here is a finding."
         )
     elif data.study.state != "closed" and data.counted:
-        texts.append(f"The study is {data.study.state}, not closed, so these numbers may still change.")
+        texts.append("The study has not been closed, so these numbers may still change.")
     return [*texts, *_changes(data), *_training(data), *_coding(data)]
 
 

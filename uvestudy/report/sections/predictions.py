@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from uvestudy.files.text import listed
 from uvestudy.report.document import Block, Caution, Column, Figure, Section, Table
 from uvestudy.report.figures import COLOURS
-from uvestudy.report.formats import listed, number
+from uvestudy.report.formats import number
 from uvestudy.stats.bootstrap import Resampling
 from uvestudy.stats.predictions import compare_models, score_models
 

@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from uvestudy.files.text import counted
 from uvestudy.report.document import Block, Caution, Column, Figure, Paragraph, Section, Table
 from uvestudy.report.figures import COLOURS, series_style
-from uvestudy.report.formats import counted, number
-from uvestudy.stats.bootstrap import CONFIDENCE, Resampling
+from uvestudy.report.formats import number
+from uvestudy.stats.bootstrap import Resampling
+from uvestudy.stats.conventions import CONFIDENCE
 from uvestudy.stats.regression import Regression
 from uvestudy.stats.valley import (
     LOCAL_RATINGS,

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Protocol
 
 from uvestudy.errors import Refusal
-from uvestudy.store.durable import PARTIAL, write_durably
+from uvestudy.files.whole import drafts_in, whole_file
 
 BUCKET_PREFIX = "hf://buckets/"
 ABANDONED_SECONDS = 600
@@ -64,7 +64,10 @@ class FolderShelf:
     def put(self, files: Mapping[str, Path | bytes]) -> None:
         with self._trying():
             for name, content in files.items():
-                write_durably(self.root / name, content if isinstance(content, bytes) else content.read_bytes())
+                # One level only: a root that is gone is not made again.
+                (self.root / name).parent.mkdir(exist_ok=True)
+                with whole_file(self.root / name, private=True) as draft:
+                    draft.write_bytes(content if isinstance(content, bytes) else content.read_bytes())
             for folder in {self.root, *((self.root / name).parent for name in files)}:
                 _flush_folder(folder)
                 _sweep(folder)
@@ -163,7 +166,7 @@ def is_abandoned(path: Path) -> bool:
 
 
 def _sweep(folder: Path) -> None:
-    for partial in filter(is_abandoned, folder.glob(f"*{PARTIAL}")):
+    for partial in filter(is_abandoned, drafts_in(folder)):
         partial.unlink(missing_ok=True)
 
 

@@ -1,7 +1,6 @@
 """Adding the images that the realism and ranking blocks show."""
 
 import math
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,15 +8,15 @@ from typing import TYPE_CHECKING
 from PIL.Image import Image
 
 from uvestudy.errors import Refusal
+from uvestudy.files.checks import ONE_GROUP, filled_frame, require_once, with_files, with_levels
 from uvestudy.files.folders import ImageFile, image_files
-from uvestudy.files.instruments import ONE_GROUP, filled_frame, require_once, with_files, with_levels
 from uvestudy.files.options import NO_OPTIONS, TableOptions
 from uvestudy.files.tables import read_table
 from uvestudy.measures.inconsistency import realism_inconsistency
 from uvestudy.measures.realism import realism_stimuli
 from uvestudy.store.database import Store
 from uvestudy.study.blocks import Block, default_blocks
-from uvestudy.study.creation import create_study
+from uvestudy.study.creation import checked_name, create_study
 from uvestudy.study.importing import Imported
 from uvestudy.study.stimuli import NewStimulus, Stimulus, add_stimuli, list_stimuli
 from uvestudy.study.studies import Study
@@ -25,14 +24,6 @@ from uvestudy.study.tasks.ranking import MOST_IN_A_SET
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_NAME = re.compile(r"\w([\w .-]{0,62}\w)?")
-
-
-def checked_name(name: str, what: str) -> str:
-    if not _NAME.fullmatch(name.strip()):
-        raise Refusal(f"“{name}” cannot name {what}. Use up to 64 letters, digits, spaces, hyphens and dots.")
-    return name.strip()
 
 
 def add_entity(

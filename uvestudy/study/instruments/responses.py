@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from uvestudy.files.instruments import ONE_GROUP
+from uvestudy.files.checks import ONE_GROUP
 from uvestudy.store.database import Store
 from uvestudy.study.answers import Answer, answers_of
 from uvestudy.study.instruments.collections import entity_of

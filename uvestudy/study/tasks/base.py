@@ -1,6 +1,5 @@
 """What a kind of block provides. A new kind is one module here and one script in `web/static/tasks/`."""
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,18 +9,12 @@ from typing import Annotated, Any, ClassVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 from uvestudy.errors import Refusal
+from uvestudy.files.text import storable
 from uvestudy.store.stimuli import Stimulus
 
 MAX_TEXT = 2000
 
 Response = dict[str, Any]
-
-# Control characters and halves of surrogate pairs, which databases and spreadsheets refuse.
-_UNSTORABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-
-
-def storable(text: str) -> str:
-    return _UNSTORABLE.sub("\ufffd", text)
 
 
 def typed_text(text: object) -> str:

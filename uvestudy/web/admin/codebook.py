@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Literal
 from urllib.parse import urlencode
 
@@ -13,12 +12,13 @@ from uvestudy.codebook import edits
 from uvestudy.codebook.edits import Wording
 from uvestudy.codebook.entries import Codebook
 from uvestudy.codebook.revision import Row
-from uvestudy.codebook.table import read_rows, write_codebook
+from uvestudy.codebook.table import codebook_bytes, read_rows
 from uvestudy.coding import versions
 from uvestudy.errors import Refusal
 from uvestudy.web.access import member_of
 from uvestudy.web.admin.forms import table_fields, table_options
 from uvestudy.web.admin.frame import Frame, chosen_study
+from uvestudy.web.api import attachment
 from uvestudy.web.html import notice, render, table, toasts_refusals
 from uvestudy.web.site import Site
 
@@ -63,11 +63,7 @@ def routes(site: Site) -> APIRouter:
     @router.get("/codebook/{kind}")
     def download(kind: Literal["csv", "xlsx"], study: str) -> Response:
         codebook = versions.current_codebook(site.store, chosen_study(site.store, study))
-        with TemporaryDirectory() as folder:
-            path = Path(folder, f"codebook-{codebook.version}.{kind}")
-            write_codebook(codebook, path)
-            headers = {"Content-Disposition": f'attachment; filename="{path.name}"', "Cache-Control": "no-store"}
-            return Response(path.read_bytes(), media_type="application/octet-stream", headers=headers)
+        return attachment(f"codebook-{codebook.version}.{kind}", codebook_bytes(codebook, kind))
 
     return router
 

@@ -5,14 +5,16 @@ from typing import Any
 import gradio as gr
 
 from uvestudy.coding import stages
-from uvestudy.coding.automatic import EMBEDDINGS, code_automatically, load_coder
+from uvestudy.coding.automatic import EMBEDDINGS
 from uvestudy.coding.ledger import FIRST_PASS, NOT_OPEN
 from uvestudy.coding.summary import Summary, coding_summary
 from uvestudy.engines.loading import is_remote, named_remotes
 from uvestudy.errors import Refusal
 from uvestudy.study.staff import find_member
+from uvestudy.web import jobs
 from uvestudy.web.access import member_of
 from uvestudy.web.admin.frame import Frame, chosen_study, fresh_mark
+from uvestudy.web.apart import run_apart
 from uvestudy.web.html import notice, table
 from uvestudy.web.site import Site
 
@@ -66,8 +68,7 @@ def tab(site: Site, frame: Frame) -> None:
 def _first_look(site: Site, frame: Frame) -> None:
     def run(name: str | None, spec: str, request: gr.Request) -> str:
         study = chosen_study(site.store, name)
-        done = code_automatically(site.store, study, load_coder(spec, site.settings), member_of(request).name)
-        return f"{done} The Results tab shows their scores, labelled model-coded."
+        return run_apart(jobs.code_texts, site.settings, study.name, spec, member_of(request).name)
 
     served = [site.settings.model] if site.settings.model and is_remote(site.settings.model) else []
     with gr.Accordion("A first look, coded by a model", open=False):

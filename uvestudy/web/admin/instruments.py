@@ -8,12 +8,15 @@ import gradio as gr
 
 from uvestudy.engines.loading import named_remotes
 from uvestudy.errors import Refusal
+from uvestudy.files.checks import ONE_GROUP
 from uvestudy.files.images import load_image
-from uvestudy.files.instruments import ONE_GROUP
 from uvestudy.measures import DEFAULT_NETWORK
 from uvestudy.study.instruments import collections
 from uvestudy.study.stimuli import Stimulus, remove_stimuli
+from uvestudy.web import jobs
+from uvestudy.web.admin.forms import table_fields, table_options
 from uvestudy.web.admin.frame import Frame, chosen_study
+from uvestudy.web.apart import run_apart
 from uvestudy.web.html import render
 from uvestudy.web.site import Site
 
@@ -67,15 +70,17 @@ def _sets_form(site: Site, frame: Frame) -> None:
         table = gr.File(label="Table of sets", height=130)
         images = gr.File(label="Images to rank, or a ZIP", file_count="multiple", height=130)
     collection = gr.Textbox("ranking", label="Collection of sets")
+    explained = table_fields()
     button, status = gr.Button("Add the sets", variant="primary"), gr.HTML(elem_classes="status")
 
-    def add(table: str | None, images: list[str] | None, collection: str) -> str:
+    def add(table: str | None, images: list[str] | None, collection: str, *typed: str) -> str:
         if not (table and images):
             raise Refusal("Upload both the table and the images.")
-        imported = collections.import_sets(site.store, Path(table), list(map(Path, images)), collection=collection)
+        sources, options = list(map(Path, images)), table_options(typed)
+        imported = collections.import_sets(site.store, Path(table), sources, options, collection=collection)
         return "\n".join([f"Added {len(imported.stimuli)} images to the collection {collection}.", *imported.notes])
 
-    frame.act(button.click, add, [table, images, collection], status)
+    frame.act(button.click, add, [table, images, collection, *explained], status)
 
 
 def _collections_panel(site: Site, frame: Frame) -> None:
@@ -95,7 +100,7 @@ def _collections_panel(site: Site, frame: Frame) -> None:
         return html, gr.update(visible=bool(known)), gr.update(choices=list(known), value=next(reversed(known), None))
 
     def create_study(collection: str, name: str) -> str:
-        study = collections.create_study_of(site.store, name.strip(), collection)
+        study = collections.create_study_of(site.store, name, collection)
         return f"Created the draft {study.name}. Go on to the Design tab."
 
     def remove_collection(collection: str) -> str:
@@ -125,14 +130,7 @@ def _comfort_form(site: Site, frame: Frame) -> None:
     button, status = gr.Button("Fit the comfort score"), gr.HTML(elem_classes="status")
 
     def fit(name: str | None, source: Any, whole: bool) -> str:
-        from uvestudy.study.baselines import fit_comfort
-
-        result = fit_comfort(site.store, chosen_study(site.store, name), source, whole)
-        errors = result.models.set_index("model")["mae"]
-        return (
-            f"Fitted to {len(result.predictions)} images; no face was found in {len(result.not_found)} others. "
-            f"Held-out MAE is {errors['1']:.1f} of 100, against {errors['mean']:.1f} for always answering the mean."
-        )
+        return run_apart(jobs.fit_comfort, site.settings, chosen_study(site.store, name).name, source, whole)
 
     frame.act(button.click, fit, [frame.study, source, whole], status)
 
@@ -169,13 +167,6 @@ def _embedding_form(site: Site, frame: Frame) -> None:
     button, status = gr.Button("Embed the ranked images"), gr.HTML(elem_classes="status")
 
     def embed(name: str | None, network: str) -> str:
-        from uvestudy.measures.embedding import FeatureNetwork
-        from uvestudy.study.instruments.embeddings import embed_levels, levelled_images
-
-        study = chosen_study(site.store, name)
-        count = len(levelled_images(site.store, study))
-        # On ZeroGPU the server's own process must stay off the GPU, and a study's few images do not need it.
-        embed_levels(site.store, study, FeatureNetwork(network.strip(), use_gpu=False))
-        return f"Embedded {count} images."
+        return run_apart(jobs.embed_images, site.settings, chosen_study(site.store, name).name, network.strip())
 
     frame.act(button.click, embed, [frame.study, network], status)

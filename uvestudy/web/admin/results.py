@@ -1,7 +1,7 @@
 """The Results tab: a study's report, and its files and data to download."""
 
 from collections.abc import Iterator
-from urllib.parse import quote, urlencode
+from urllib.parse import urlencode
 
 import gradio as gr
 from fastapi import APIRouter, Response
@@ -10,6 +10,7 @@ from uvestudy.errors import Refusal
 from uvestudy.report.downloads import Asked, download, report_fragment
 from uvestudy.web.admin.frame import Frame, chosen_study
 from uvestudy.web.apart import run_apart
+from uvestudy.web.api import attachment
 from uvestudy.web.html import notice, render
 from uvestudy.web.site import Site
 
@@ -67,11 +68,6 @@ def routes(site: Site) -> APIRouter:
         kind: str, study: str, min_support: int = 1, resamples: int = 2000, seed: int = 0, test_runs: bool = False
     ) -> Response:
         asked = Asked(chosen_study(site.store, study).name, min_support, resamples, seed, test_runs)
-        return _attachment(*run_apart(download, site.settings, asked, kind))
+        return attachment(*run_apart(download, site.settings, asked, kind))
 
     return router
-
-
-def _attachment(name: str, content: bytes) -> Response:
-    headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name)}", "Cache-Control": "no-store"}
-    return Response(content, media_type="application/octet-stream", headers=headers)

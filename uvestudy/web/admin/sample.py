@@ -51,7 +51,7 @@ def tab(site: Site, frame: Frame) -> None:
         own_cuts = ((at[0], at[1]), (at[2], at[3])) if how == "custom" and None not in at else None
         sampling = Sampling(how, whole_number(each, "the images in each cell"), own_cuts, accept, means or None)
         number = int(typed) if typed.strip() else None
-        study = create_study(site.store, title.strip(), sampling, seed=number, blocks=default_blocks(kind))
+        study = create_study(site.store, title, sampling, seed=number, blocks=default_blocks(kind))
         return f"Created {study.name} as a draft. Next, check its blocks and wording on the Design tab."
 
     def delete(chosen: str | None, typed: str) -> str:

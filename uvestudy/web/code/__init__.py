@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import gradio as gr
 from fastapi import APIRouter, Body, Request
 
-from uvestudy.coding.desk import desk_of, studies_of
+from uvestudy.coding.desk import NOT_A_CODER, desk_of, studies_of
 from uvestudy.coding.work import Receipt, save_work
 from uvestudy.errors import Refusal
 from uvestudy.study.studies import Study
@@ -29,7 +29,7 @@ def routes(site: Site) -> APIRouter:
         for study in studies_of(site.store, member_of(request)):
             if study.id == study_id:
                 return study
-        raise Refusal("You are not one of this study's coders. Ask the researcher to tick your name on the Coding tab.")
+        raise Refusal(NOT_A_CODER)
 
     @router.get("/studies")
     def studies(request: Request) -> dict[str, Any]:

@@ -9,11 +9,11 @@ from fastapi.responses import JSONResponse
 from pydantic import AfterValidator, BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
+from uvestudy.files.text import storable
 from uvestudy.hosting.withdrawal import withdraw
 from uvestudy.study import runs
 from uvestudy.study.answers import Submission
 from uvestudy.study.intake import Intake
-from uvestudy.study.tasks.base import storable
 from uvestudy.web.limits import Rate
 from uvestudy.web.site import Site
 from uvestudy.web.study.views import turned_away_view, visit_view

@@ -1,12 +1,12 @@
 // The coding desk: reads a coder's work once, and from then on runs in the browser.
 
-import { el } from "../site/dom.js";
+import { el, fill } from "../site/dom.js";
 import { Codebook } from "./codebook.js";
 import { showCodebook } from "./dialogs.js";
 import { FirstPass } from "./first-pass.js";
 import { Guesses } from "./guesses.js";
 import { Outbox } from "./outbox.js";
-import { card, fill, keyButton } from "./parts.js";
+import { card, keyButton } from "./parts.js";
 import { Practice } from "./practice.js";
 import { Reconciliation } from "./reconciliation.js";
 

@@ -1,8 +1,7 @@
 // The three things that open over the desk: a note, a proposal and the codebook.
 
-import { el } from "../site/dom.js";
+import { el, fill } from "../site/dom.js";
 import { words } from "./codebook.js";
-import { fill } from "./parts.js";
 
 export const LONGEST_NOTE = 1000;
 const LONGEST_LABEL = 80;

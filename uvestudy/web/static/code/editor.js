@@ -1,7 +1,7 @@
 // The box in which a text's quadruples are found, given a polarity and listed.
 
-import { el } from "../site/dom.js";
-import { fill, keyButton } from "./parts.js";
+import { el, fill } from "../site/dom.js";
+import { keyButton } from "./parts.js";
 
 const SIGNS = { negative: "−", neutral: "0", positive: "+" };
 const POLARITY_KEYS = { "-": "negative", 0: "neutral", "+": "positive", "=": "positive" };

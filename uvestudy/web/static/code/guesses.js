@@ -1,7 +1,7 @@
 // The check on blindness: was a text written by a person or by a model? The answer is never shown.
 
-import { el } from "../site/dom.js";
-import { card, fill, keyButton, progress } from "./parts.js";
+import { el, fill } from "../site/dom.js";
+import { card, keyButton, progress } from "./parts.js";
 import { quoted } from "./round.js";
 
 export class Guesses {

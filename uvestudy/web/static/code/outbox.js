@@ -1,6 +1,6 @@
 // Work is kept in the browser until the server has it, so that the desk never waits and a reload loses nothing.
 
-import { forget, keep, keysUnder, recall } from "../study/storage.js";
+import { forget, keep, keysUnder, recall } from "../site/storage.js";
 
 const BATCH = 200;
 const LONGEST_WAIT_MS = 5000;

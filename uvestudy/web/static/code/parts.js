@@ -2,10 +2,6 @@
 
 import { el } from "../site/dom.js";
 
-export function fill(node, ...children) {
-  node.replaceChildren(...children.flat().filter((child) => child != null && child !== false));
-}
-
 // A button that names its key, and that leaves the cursor where it was.
 export function keyButton(key, label, action, attributes = {}) {
   const keepFocus = (event) => event.preventDefault();

@@ -1,8 +1,8 @@
 // The practice round: the same keys as the first pass, an answer after each text, and no part in any figure.
 
-import { el } from "../site/dom.js";
+import { el, fill } from "../site/dom.js";
 import { Editor, quadruples } from "./editor.js";
-import { card, fill, keyButton, progress } from "./parts.js";
+import { card, keyButton, progress } from "./parts.js";
 import { quoted } from "./round.js";
 
 export class Practice {

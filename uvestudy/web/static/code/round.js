@@ -1,8 +1,8 @@
 // A run of texts to decide one after another, with going back and undo. The first pass and reconciliation are both one.
 
-import { el } from "../site/dom.js";
+import { el, fill } from "../site/dom.js";
 import { Editor } from "./editor.js";
-import { card, fill, keyButton, progress } from "./parts.js";
+import { card, keyButton, progress } from "./parts.js";
 
 export class Round {
   at = 0;

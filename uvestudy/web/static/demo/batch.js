@@ -1,10 +1,10 @@
 // Many faces as a sortable table.
 
-import { el } from "../site/dom.js";
+import { el, fill } from "../site/dom.js";
 import { ask, post } from "./asker.js";
 import { valley } from "./charts.js";
 import { acceptDrops, exampleFile, filePicker } from "./intake.js";
-import { LABELS, SCORED, along, button, caveats, decimal, fill, icon, notices, save, saveJson, scoreOf } from "./parts.js";
+import { LABELS, SCORED, along, button, caveats, decimal, icon, notices, save, saveJson, scoreOf } from "./parts.js";
 import { reportButton } from "./report.js";
 
 const MOST_FILES = 200;

@@ -1,8 +1,8 @@
 // Two designs side by side, and what changed from A to B.
 
-import { el } from "../site/dom.js";
+import { el, fill } from "../site/dom.js";
 import { valley } from "./charts.js";
-import { LABELS, SCORED, along, capitalised, caveats, decimal, fill, notices, panel, scoreOf } from "./parts.js";
+import { LABELS, SCORED, along, capitalised, caveats, decimal, notices, panel, scoreOf } from "./parts.js";
 import { Portrait, cueLink, refill } from "./portrait.js";
 import { reportButton } from "./report.js";
 import { withCues } from "./stages.js";

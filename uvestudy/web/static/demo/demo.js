@@ -1,10 +1,10 @@
 // The demo page: its heading, the state of the model, and three views of its answers.
 
-import { el } from "../site/dom.js";
+import { el, fill } from "../site/dom.js";
 import { batch } from "./batch.js";
 import { compare } from "./compare.js";
 import { acceptDrops } from "./intake.js";
-import { fill, notices, svg } from "./parts.js";
+import { notices, svg } from "./parts.js";
 import { single } from "./single.js";
 
 const VIEWS = { single: ["One face", single], compare: ["Compare two", compare], batch: ["Batch", batch] };

@@ -18,7 +18,6 @@ export const decimal = (score) => (score == null ? "–" : score.toFixed(1));
 export const along = (score) => `${(Math.min(5, Math.max(1, score)) - 1) * 25}%`;
 export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
-export const fill = (node, ...children) => node.replaceChildren(...el("div", {}, ...children).childNodes);
 
 const ICONS = {
   upload: "M12 16V4M7 9l5-5 5 5M4 15v3a2 2 0 0 0 2 2h12a2 2 0 0 0 2-2v-3",

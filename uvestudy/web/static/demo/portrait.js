@@ -1,9 +1,9 @@
 // One design: its picture, the ways to choose another, and the region behind a chosen cue.
 
-import { el } from "../site/dom.js";
+import { el, fill } from "../site/dom.js";
 import { ask, post } from "./asker.js";
 import { acceptDrops, exampleFile, filePicker, fromCamera, fromClipboard } from "./intake.js";
-import { button, capitalised, fill, icon } from "./parts.js";
+import { button, capitalised, icon } from "./parts.js";
 
 export class Portrait {
   view = null;

@@ -1,7 +1,7 @@
 // What is on the page, as one HTML file that needs no server and holds no script.
 
-import { el } from "../site/dom.js";
-import { button, capitalised, fill, panel, save } from "./parts.js";
+import { el, fill } from "../site/dom.js";
+import { button, capitalised, panel, save } from "./parts.js";
 
 const MOST_REGIONS = 4;
 

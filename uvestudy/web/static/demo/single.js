@@ -1,8 +1,8 @@
 // One face: its stages, what to change, and where it lies.
 
-import { el } from "../site/dom.js";
+import { el, fill } from "../site/dom.js";
 import { localScores, valley } from "./charts.js";
-import { button, capitalised, fill, notices, panel, saveJson, scoreOf } from "./parts.js";
+import { button, capitalised, notices, panel, saveJson, scoreOf } from "./parts.js";
 import { Portrait, cueLink, peek, refill } from "./portrait.js";
 import { reportButton } from "./report.js";
 import { stages } from "./stages.js";

@@ -1,6 +1,6 @@
 // The experts' page: four queues of rationales, shown one at a time.
 
-import { el } from "../site/dom.js";
+import { el, fill } from "../site/dom.js";
 import { Ballot } from "./ballot.js";
 import { comparison, portrait, verdicts } from "./card.js";
 import { Revision } from "./revision.js";
@@ -17,10 +17,6 @@ const QUEUES = {
 export default async function mount(root) {
   root.classList.add("review");
   await new Review(root).start();
-}
-
-function fill(node, ...children) {
-  node.replaceChildren(...children.flat().filter(Boolean));
 }
 
 async function call(path, body) {

@@ -1,15 +1,14 @@
 // Editing the six texts. Unsaved edits are kept in the browser, as a panel may talk over one face for a long time.
 
 import { el } from "../site/dom.js";
-
-const unsaved = new Map();
+import { keep, recall } from "../site/storage.js";
 
 export class Revision {
   constructor(card, send) {
-    this.key = `uvestudy revision ${card.token} ${card.version_id}`;
-    const kept = this.recall();
+    this.key = `revision:${card.token}:${card.version_id}`;
+    const kept = recall(this.key);
     const box = (label, text, rows) =>
-      el("textarea", { rows, maxlength: 3000, "aria-label": label, oninput: () => this.remember() }, text);
+      el("textarea", { rows, maxlength: 3000, "aria-label": label, oninput: () => keep(this.key, this.entered()) }, text);
     this.editors = Object.fromEntries(
       card.parts.map((part) => [part.name, box(part.heading, kept?.texts[part.name] ?? part.text, 3)]),
     );
@@ -30,22 +29,5 @@ export class Revision {
   entered() {
     const texts = Object.entries(this.editors).map(([name, editor]) => [name, editor.value]);
     return { texts: Object.fromEntries(texts), note: this.note.value };
-  }
-
-  remember() {
-    unsaved.set(this.key, this.entered());
-    try {
-      sessionStorage.setItem(this.key, JSON.stringify(this.entered()));
-    } catch {
-      // Storage can be barred inside a frame; the edits then last until the page is reloaded.
-    }
-  }
-
-  recall() {
-    try {
-      return unsaved.get(this.key) ?? JSON.parse(sessionStorage.getItem(this.key));
-    } catch {
-      return null;
-    }
   }
 }

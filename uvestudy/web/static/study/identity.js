@@ -1,6 +1,6 @@
 // Who this browser is in this study: a random token, made only when its owner consents.
 
-import { forget, keep, keysUnder, recall } from "./storage.js";
+import { forget, keep, keysUnder, recall } from "../site/storage.js";
 
 const parameters = Object.fromEntries(new URLSearchParams(location.search));
 const who = ["s", "preview", "rehearsal", "id", "PROLIFIC_PID"].map((name) => parameters[name] ?? "");

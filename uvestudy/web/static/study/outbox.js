@@ -2,7 +2,7 @@
 // older backup can be sent them again.
 
 import { post } from "./network.js";
-import { forget, keep, keysUnder, recall } from "./storage.js";
+import { forget, keep, keysUnder, recall } from "../site/storage.js";
 
 export class Outbox {
   /** `stored` lists the server's [trial, attempt, settled]. `onRefused(trial, status)` hears of what it turns down. */

@@ -6,7 +6,7 @@ import { adopt, adoptNew, forgetAll, link } from "./identity.js";
 import { preload } from "./images.js";
 import { post } from "./network.js";
 import { Outbox } from "./outbox.js";
-import { forget, keep, keysUnder, recall } from "./storage.js";
+import { forget, keep, keysUnder, recall } from "../site/storage.js";
 import { runTrial, scriptOf } from "./trial.js";
 import { View } from "./view.js";
 

@@ -13,7 +13,7 @@
 import { el } from "../site/dom.js";
 import { decoded } from "./images.js";
 import { untilDone } from "./network.js";
-import { forget, keep, recall } from "./storage.js";
+import { forget, keep, recall } from "../site/storage.js";
 
 const scripts = new Map();
 

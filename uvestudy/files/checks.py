@@ -1,4 +1,4 @@
-"""Checks on the other instruments' tables, which name each faulty cell by its row."""
+"""Checks on a table's cells, which name each faulty cell by its row."""
 
 import re
 from collections.abc import Sequence
@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from uvestudy.errors import Refusal
 from uvestudy.files.folders import ImageIndex
 from uvestudy.files.tables import Table
+from uvestudy.files.text import rows_in_words
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,14 +21,14 @@ def filled_frame(
     """Those of the columns that the table has. `may_be_empty` are further numbers; any other empty cell is refused."""
     labels, numbers, sparse = ([name for name in names if name in table] for names in (labels, numbers, may_be_empty))
     frame = table.frame(labels, [*numbers, *sparse])
-    problems = [
-        f"{table.where(row)}: {column} is empty."
-        for column in [*labels, *numbers]
-        for row in frame.index[frame[column].isna()]
-    ]
-    if problems:
+    if problems := empty_cells(table, frame, [*labels, *numbers]):
         raise Refusal(f"{table.name} has empty cells. Fill them in, or remove their rows.", problems)
     return frame
+
+
+def empty_cells(table: Table, frame: "pd.DataFrame", columns: Sequence[str]) -> list[str]:
+    rows = {name: list(frame.index[frame[name].isna()]) for name in columns}
+    return [f"{table.name}: no {name} in {rows_in_words(found)}. Fill it in." for name, found in rows.items() if found]
 
 
 def require_range(

@@ -1,0 +1,29 @@
+"""Files that are whole or absent, however the process that writes them ends."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+_DRAFT = ".partial"
+
+
+@contextmanager
+def whole_file(path: Path, *, private: bool = False) -> Iterator[Path]:
+    """A path to write to, which takes the place of `path` once the block has ended well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{secrets.token_hex(8)}{_DRAFT}")
+    try:
+        draft.touch(0o600 if private else 0o666)
+        yield draft
+        with draft.open("rb+") as written:
+            os.fsync(written.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def drafts_in(folder: Path) -> list[Path]:
+    """What is being written there, or was left by a writer that was killed."""
+    return list(folder.glob(f"*{_DRAFT}"))
