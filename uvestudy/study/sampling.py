@@ -43,10 +43,11 @@ class Grid:
 
 
 def counts_table(cuts: tuple[Cuts, Cuts], counts: Mapping[str, int]) -> list[str]:
-    rows = [["human-likeness \\ affinity", *bin_labels(cuts[1])]]
+    rows = [["", *bin_labels(cuts[1])]]
     for level, label in zip(LEVELS, bin_labels(cuts[0]), strict=True):
         rows.append([label, *(str(counts[f"{level}/{affinity}"]) for affinity in LEVELS)])
-    return [f"{first:<26}" + "".join(f"{cell:>9}" for cell in rest) for first, *rest in rows]
+    lines = [f"{first:<7}" + "".join(f"{cell:>9}" for cell in rest) for first, *rest in rows]
+    return ["Rows are human-likeness, and columns affinity.", *lines]
 
 
 def new_seed() -> int:

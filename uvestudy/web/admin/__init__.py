@@ -38,11 +38,11 @@ _TABS = {
     "Participants": participants,
     "Describe": describe,
     "Codebook": codebook,
+    "Staff": staff,
     "Coding": coding,
     "Results": results,
     "UVE-R": rationales,
     "Instruments": instruments,
-    "Staff": staff,
     "Hosting": hosting,
 }
 _OPEN_TAB = "() => [...document.querySelectorAll('.research-tab')].find((tab) => tab.offsetParent)?.id ?? 'tab-0'"

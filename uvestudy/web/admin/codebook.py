@@ -127,7 +127,7 @@ class _Editor:
 
 
 def _list(label: str, info: str) -> gr.Dropdown:
-    return gr.Dropdown([], label=label, info=info, allow_custom_value=True, num_choices_shown=None, interactive=True)
+    return gr.Dropdown([], label=label, info=f"{info}. Type to search.", allow_custom_value=True, interactive=True)
 
 
 def _wording_fields() -> list[gr.Textbox]:

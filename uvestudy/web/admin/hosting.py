@@ -20,6 +20,8 @@ _STATES = {"ok": "Good", "warning": "Warning", "failed": "FAILED"}
 
 def tab(site: Site, frame: Frame) -> None:
     gr.Markdown(
+        "Participants must be able to reach this app. `uvestudy deploy OWNER/NAME` puts it on a Hugging Face Space; "
+        "the manual's page on hosting has that, and a lab server.\n\n"
         "Each participant's record is backed up before they see their completion code, and everything else whenever "
         "it has changed. Run the checks before you open a study: they fetch the newest snapshot and open it."
     )

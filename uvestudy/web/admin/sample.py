@@ -1,5 +1,6 @@
 """The Sample tab: creating a study, and seeing its 3×3."""
 
+import re
 from typing import Any
 
 import gradio as gr
@@ -51,7 +52,11 @@ def tab(site: Site, frame: Frame) -> None:
         own_cuts = ((at[0], at[1]), (at[2], at[3])) if how == "custom" and None not in at else None
         sampling = Sampling(how, whole_number(each, "the images in each cell"), own_cuts, accept, means or None)
         number = int(typed) if typed.strip() else None
-        study = create_study(site.store, title, sampling, seed=number, blocks=default_blocks(kind))
+        try:
+            study = create_study(site.store, title, sampling, seed=number, blocks=default_blocks(kind))
+        except Refusal as refusal:
+            # Each way forward names an option of the command; here it has a field.
+            raise Refusal(refusal.message, (re.sub(r" \(--.*\)", "", way) for way in refusal.problems)) from None
         return f"Created {study.name} as a draft. Next, check its blocks and wording on the Design tab."
 
     def delete(chosen: str | None, typed: str) -> str:

@@ -54,7 +54,8 @@ def tab(site: Site, frame: Frame) -> None:
         return f"The link of {member.name} no longer works. Their work stays."
 
     def draw(_: str | None) -> tuple[str, Any]:
-        everyone = staff.list_staff(site.store)
+        # Those whose link is for one study come last, since the practice study alone has nine.
+        everyone = sorted(staff.list_staff(site.store), key=lambda member: member.study_id is not None)
         studies = {study.id: study.name for study in list_studies(site.store)}
         rows = [(m.name, m.role, studies.get(m.study_id or 0, "all"), _standing(m)) for m in everyone]
         choices = [(f"{member.name} ({member.role})", member.id) for member in everyone]
