@@ -17,7 +17,8 @@ FEATURES = {
     "hair": "hair",
     "skin": "cheek, chin or forehead",
 }
-_LIT_ABOVE = 0.5
+# Low enough to take in the whole of a feature: masking half of one leaves its cue standing.
+_LIT_ABOVE = 0.3
 _MOST_PATCHES = GRID * GRID // 4
 # The bell is this many times as wide as the features are spread, a spread of at least this many patches.
 _BELL_WIDTH, _NARROWEST = 1.2, 2.0
