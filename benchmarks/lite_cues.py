@@ -101,7 +101,7 @@ def show_masking(table: pd.DataFrame, faces: Sequence[LabelledFace], each: int, 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds mathur2016 and open-faces")
-    parser.add_argument("--masked", type=int, default=1, metavar="N", help="cues to mask on each face, drawn at random")
+    parser.add_argument("--masked", type=int, default=len(known_cues()), metavar="N", help="cues to mask a face (all)")
     parser.add_argument("--cache", type=Path, metavar="DIR", help=CACHE_HELP)
     args = parser.parse_args()
     faces = read_labels(LABELS, [args.data / "mathur2016/images", args.data / "open-faces"])

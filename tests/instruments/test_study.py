@@ -28,12 +28,15 @@ from uvestudy.report.html import as_page
 from uvestudy.study.baselines import baseline_predictions, comfort_fits, fit_comfort
 from uvestudy.study.blocks import Block
 from uvestudy.study.creation import create_study
+from uvestudy.study.instruments.embeddings import embeddings_of
 from uvestudy.study.instruments.rankers import Ranker, machine_ranks, rank_sets
 from uvestudy.study.scripted import play
 from uvestudy.study.stimuli import list_stimuli
 from uvestudy.study.studies import get_study, set_state
 from uvestudy.study.tasks import task_of
 from uvestudy.study.tasks.base import Trial
+from uvestudy.web import jobs
+from uvestudy.web.apart import run_apart
 
 DTI = "dti_1 | One | scale 1-6: No; Yes\ndti_2 | Two | scale 1-6: No; Yes | reversed\nage | Age | number 16-99"
 
@@ -188,6 +191,17 @@ def test_a_fit_to_the_survey_is_reported_but_is_no_prediction_of_affinity(store,
     command("instruments", "comfort", study.name, "--survey", "--whole-image")
     assert "comfort-survey-whole-image-models" in frames_of(report_of(store, study))
     assert baseline_predictions(store, study).empty
+
+
+def test_the_tabs_jobs_store_their_measures_and_a_refusal_crosses_from_their_process(store, settings, tiny_network):
+    add_sets(store)
+    study = make_study(store, blocks=[Block("ranking", {"collection": "ranking"})])
+    assert jobs.embed_images(settings, study.name, tiny_network) == "Embedded 8 images."
+    assert jobs.fit_comfort(settings, study.name, "ratings", True).startswith("Fitted to 9 images")
+    assert [one.features.shape for one in embeddings_of(store, study)] == [(8, 16)]
+    assert list(comfort_fits(store, study)) == ["ratings, whole image"]
+    with pytest.raises(Refusal, match="cannot code texts"):
+        run_apart(jobs.code_texts, settings, study.name, "lite", "")
 
 
 def test_a_set_that_a_ranker_fails_on_stays_unranked(store):

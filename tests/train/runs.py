@@ -51,7 +51,9 @@ def write_data(folder, change=lambda lines: None):
 
 
 def tiny_changes(architecture, folder, *changes):
-    return [f"backbone={folder}", TINY_IMAGES[architecture], "optimiser.rate=3e-3", *changes]
+    # One step takes in every face, in several passes, whatever batch the recipe has.
+    batches = ["batch=8", "speed.device_batch=4"] if architecture == "smolvlm" else []
+    return [f"backbone={folder}", TINY_IMAGES[architecture], "optimiser.rate=3e-3", *batches, *changes]
 
 
 def tiny_recipe(architecture, folder, *changes):

@@ -23,6 +23,12 @@ def test_a_study_goes_from_draft_to_closed_on_the_page(store, serve, page):
     page.goto(server.link("researcher"))
     expect(page.get_by_role("button", name="Add the practice study")).to_be_visible()
 
+    tab("Sample")
+    box("Name of the new study").fill("larger")
+    press("Create the study", then="No study was created")
+    ways = page.locator(".refusal pre").inner_text()
+    assert "Accept short cells" in ways and "--" not in ways
+
     tab("Design")
     box("Consent").fill("Our own consent")
     page.get_by_role("button", name="Add a block").click()

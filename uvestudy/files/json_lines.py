@@ -13,6 +13,7 @@ def numbered_lines(path: Path) -> list[tuple[int, str]]:
     try:
         text = content.decode(json.detect_encoding(content))
     except UnicodeDecodeError as error:
-        raise Refusal(f"{path} is not UTF-8 text (at byte {error.start}). Save it as UTF-8.") from None
+        number = content.count(b"\n", 0, error.start) + 1
+        raise Refusal(f"{path}, line {number} is not UTF-8 text. Save it as UTF-8.") from None
     # Not splitlines, which also breaks at characters that a JSON string may hold as they are.
     return [(number, line) for number, line in enumerate(re.split(r"\r*\n|\r", text), 1) if line.strip()]
