@@ -12,6 +12,7 @@ from uvestudy.engines.backbones import ATTENTION_BACKENDS, answer_lead, chat_pro
 from uvestudy.engines.base import MAX_NEW_TOKENS, Completion, Question
 from uvestudy.engines.cache import roomy_cache
 from uvestudy.engines.guide import Guide, Vocabulary
+from uvestudy.engines.linear import favour_few_rows
 from uvestudy.errors import Refusal
 from uvestudy.pcot.queries import Query
 
@@ -25,6 +26,7 @@ class OutOfMemory(Refusal):
 class Decoder:
     def __init__(self, model: Any, processor: Any, max_new_tokens: int = MAX_NEW_TOKENS) -> None:
         self._model, self._processor, self._max_new_tokens = model, processor, max_new_tokens
+        favour_few_rows(model)
         configured = model.generation_config.eos_token_id
         ends = [*(configured if isinstance(configured, list) else [configured]), processor.tokenizer.eos_token_id]
         self._end_tokens = list(dict.fromkeys(token for token in ends if token is not None))
