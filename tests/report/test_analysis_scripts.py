@@ -25,7 +25,8 @@ def test_each_script_prints_its_experiments_result(script, table, finding, tmp_p
     assert finding in " ".join(capsys.readouterr().out.split())
 
 
-def test_a_script_refuses_a_wrong_table_in_words(tmp_path):
+def test_a_script_refuses_a_wrong_table_in_words(tmp_path, capsys):
     (tmp_path / "table.csv").write_text(RATINGS)
-    with pytest.raises(SystemExit, match="has no column for image"):
+    with pytest.raises(SystemExit, match="1"):
         run_script(ablation.__doc__, ablation.analyse, [str(tmp_path / "table.csv")])
+    assert "has no column for image" in capsys.readouterr().err

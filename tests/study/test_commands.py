@@ -27,7 +27,7 @@ def test_the_papers_bins_on_real_faces_give_the_counts_and_create_nothing(run, s
 
     status, output, error = run("study", "create", "robots")
     assert (status, output) == (1, None)
-    assert [line.split()[1:] for line in error.splitlines()[2:5]] == [
+    assert [line.split()[1:] for line in error.splitlines()[3:6]] == [
         ["0", "22", "25"],
         ["1", "4", "2"],
         ["4", "15", "7"],
