@@ -84,6 +84,16 @@ def test_a_kept_answer_whose_score_was_spoilt_is_refused_by_its_line(assess, fol
     assert "line 1 was not written by assess" in assess(folder, "--output", output)[2]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_spoilt_last_line_that_was_not_cut_off_is_refused_and_kept(assess, folder, tmp_path, encoding):
+    output = tmp_path / "answers.jsonl"
+    assess(folder, "--output", output)
+    output.write_text(output.read_text().removesuffix("}\n") + "\n", encoding)
+    before = output.read_bytes()
+    assert "line 3 was not written by assess" in assess(folder, "--output", output)[2]
+    assert output.read_bytes() == before
+
+
 def test_another_models_answers_and_a_stranger_file_are_left_alone(assess, folder, tmp_path):
     output, notes = tmp_path / "answers.jsonl", tmp_path / "notes.txt"
     assess(folder, "--output", output)

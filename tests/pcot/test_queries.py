@@ -34,6 +34,25 @@ def test_an_unreadable_adapter_file_is_refused(tmp_path, text, cause):
         read_adapter_info(tmp_path)
 
 
+@pytest.mark.parametrize("key", ["format", "variant", "query", "training_hashes", "standing"])
+def test_an_adapter_file_that_lacks_a_key_is_refused_by_it(tmp_path, key):
+    write_adapter_info(tmp_path, AdapterInfo("full", query_for("full")))
+    saved = json.loads((tmp_path / ADAPTER_FILE).read_text())
+    del saved[key]
+    (tmp_path / ADAPTER_FILE).write_text(json.dumps(saved))
+    with pytest.raises(Refusal, match=f"damaged .'{key}'"):
+        read_adapter_info(tmp_path)
+
+
+@pytest.mark.parametrize("parts", [{}, {"parts": []}, {"parts": ["mood"]}])
+def test_an_adapter_file_must_name_known_parts(tmp_path, parts):
+    write_adapter_info(tmp_path, AdapterInfo("full", query_for("full")))
+    saved = json.loads((tmp_path / ADAPTER_FILE).read_text())
+    (tmp_path / ADAPTER_FILE).write_text(json.dumps(saved | {"query": {"prompt": "Look."} | parts}))
+    with pytest.raises(Refusal, match=r"damaged .*parts"):
+        read_adapter_info(tmp_path)
+
+
 @pytest.mark.parametrize("change", [{"training_hashes": ["xyz"]}, {"query": {"prompt": 7}}, {"standing": []}])
 def test_an_adapter_file_with_a_wrong_value_is_refused_by_its_key(tmp_path, change):
     write_adapter_info(tmp_path, AdapterInfo("full", query_for("full")))

@@ -20,7 +20,7 @@ class Journal:
         self._lines: dict[str, dict[str, Any]] = {}
         lines = numbered_lines(path) if path.exists() else []
         # A run that was killed may have left half a line.
-        if lines and lines[-1][1].startswith('{"image"') and _line_in(lines[-1][1]) is None:
+        if lines and lines[-1][1].startswith('{"image"') and _line_in(lines[-1][1]) is None and _ends_mid_line(path):
             lines.pop()
         for number, text in lines:
             self._remember(number, _line_in(text))
@@ -67,6 +67,11 @@ class _Picture(BaseModel, strict=True):
 class _Part(BaseModel, strict=True):
     text: str
     score: float | None = Field(None, ge=1, le=5)
+
+
+def _ends_mid_line(path: Path) -> bool:
+    # In UTF-16 a zero byte follows the newline.
+    return not path.read_bytes().endswith((b"\n", b"\n\0"))
 
 
 def _line_in(text: str) -> dict[str, Any] | None:

@@ -1,7 +1,8 @@
 """The file that an adapter ships beside its weights: what it was trained to answer, and on which images."""
 
 import json
-from dataclasses import asdict, dataclass
+import operator
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
@@ -36,14 +37,16 @@ def read_adapter_info(folder: Path) -> AdapterInfo | None:
         return None
     try:
         saved = json.loads(path.read_bytes())
-        if int(saved["format"]) > _FORMAT:
+        if operator.index(saved["format"]) > _FORMAT:
             raise Refusal(f"{path} was written by a newer uvestudy. Upgrade to use this adapter.")
-        info = TypeAdapter(AdapterInfo).validate_python(saved)
-    except (ValueError, KeyError, TypeError, OverflowError) as error:
+        # No key takes its default: without its hashes, an adapter's training faces would pass for unseen ones.
+        written = {field.name: saved[field.name] for field in fields(AdapterInfo)}
+        info = TypeAdapter(AdapterInfo).validate_python(written)
+        if not saved["query"]["parts"] or not set(info.query.parts) <= set(PARTS):
+            raise ValueError(f"unknown parts {info.query.parts}")
+    except (ValueError, KeyError, TypeError) as error:
         cause = (
             f"{error.errors()[0]['loc'][0]} is not as it was written" if isinstance(error, ValidationError) else error
         )
         raise Refusal(f"{path} is damaged ({cause}). Download or train the adapter again.") from None
-    if not info.query.parts or not set(info.query.parts) <= set(PARTS):
-        raise Refusal(f"{path} is damaged (unknown parts {info.query.parts}). Download or train the adapter again.")
     return info

@@ -63,7 +63,7 @@ def _review(db: Db, person: Participant, study: Study) -> Review:
     paired = [(answer, task_of(answer.trial.kind)) for answer in answers]
     fast = [answer.milliseconds < task.too_fast_ms for answer, task in paired if task.too_fast_ms]
     texts = [
-        frozenset(folded(text.rstrip("!")) for text in given)
+        frozenset(folded(text).strip(" .!") for text in given)
         for answer, task in paired
         if (given := task.texts(answer.response))
     ]
