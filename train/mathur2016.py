@@ -13,7 +13,7 @@ from uvestudy.cli import terminal
 from uvestudy.errors import Refusal
 from uvestudy.files.options import TableOptions
 from uvestudy.files.ratings import read_rated_images
-from uvestudy.files.whole import whole_file
+from uvestudy.files.whole import write_json_lines
 
 RATIONALES = Path(__file__).parent / "data" / "mathur2016-rationales.jsonl"
 FOLDS = 5
@@ -40,9 +40,7 @@ def joined_lines(folder: Path, folds: int = FOLDS) -> list[dict]:
 
 
 def write_lines(lines: Sequence[dict], test_fold: int | None, path: Path) -> Path:
-    split = [line | {"split": "test" if line["fold"] == test_fold else "train"} for line in lines]
-    with whole_file(path) as draft:
-        draft.write_text("".join(json.dumps(line) + "\n" for line in split), encoding="utf-8")
+    write_json_lines(path, [line | {"split": "test" if line["fold"] == test_fold else "train"} for line in lines])
     return path
 
 

@@ -35,8 +35,11 @@ class Teacher(Engine):
 
 
 @pytest.fixture(autouse=True)
-def one_edit(monkeypatch):
-    monkeypatch.setattr(starter, "_edited", lambda image, chance: [image.rotate(90)])
+def turned_variants(monkeypatch):
+    def variants(image, chance, edits):
+        return [image.rotate(180), *([image.rotate(90)] if edits else [])]
+
+    monkeypatch.setattr(starter, "_variants", variants)
 
 
 def test_soft_labels_are_centred_on_the_score_and_stay_on_the_scale():

@@ -1,8 +1,9 @@
 """Atomic writes: a file appears complete or not at all, even if its writer is killed."""
 
+import json
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -22,6 +23,11 @@ def whole_file(path: Path, *, private: bool = False) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_json_lines(path: Path, lines: Iterable[Mapping[str, object]]) -> None:
+    with whole_file(path) as draft, draft.open("w", encoding="utf-8") as file:
+        file.writelines(json.dumps(line) + "\n" for line in lines)
 
 
 def drafts_in(folder: Path) -> list[Path]:

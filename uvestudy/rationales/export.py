@@ -13,6 +13,7 @@ from typing import Any
 
 from uvestudy.errors import Option, Refusal, Remedy
 from uvestudy.files.text import counted
+from uvestudy.files.whole import write_json_lines
 from uvestudy.library import list_stimuli
 from uvestudy.pcot.assessment import PARTS, SCORED_PARTS
 from uvestudy.rationales.rule import is_rated, state_of
@@ -123,7 +124,7 @@ def _write_training(store: Store, folder: Path, chosen: Sequence[Rationale], sid
     lines = [_line(rationale, sides[rationale.stimulus.id]) for rationale in chosen]
     for rationale, line in zip(chosen, lines, strict=True):
         shutil.copyfile(images.image_path(store, rationale.stimulus.sha256), folder / line["image"])
-    _write_lines(folder / LINES_FILE, lines)
+    write_json_lines(folder / LINES_FILE, lines)
 
 
 def _line(rationale: Rationale, side: str) -> dict[str, Any]:
@@ -152,9 +153,9 @@ def _write_record(
         {"name": r.stimulus.name, "state": state_of(r)} | {key: asdict(r)[key] for key in ("drafts", "versions")}
         for r in rationales
     )
-    _write_lines(folder / "reviews.jsonl", histories)
+    write_json_lines(folder / "reviews.jsonl", histories)
     with store.read() as db:
-        _write_lines(folder / "calls.jsonl", rows.calls_of(db, options.practice))
+        write_json_lines(folder / "calls.jsonl", rows.calls_of(db, options.practice))
 
 
 def _notes(store: Store, chosen: Sequence[Rationale], drafted: int, sides: Mapping[int, str]) -> Iterator[str]:
@@ -178,8 +179,3 @@ def _notes(store: Store, chosen: Sequence[Rationale], drafted: int, sides: Mappi
 
 def _without_nan(fields: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     return {name: None if isinstance(value, float) and math.isnan(value) else value for name, value in fields}
-
-
-def _write_lines(path: Path, lines: Iterable[Mapping[str, Any]]) -> None:
-    with path.open("w", encoding="utf-8") as file:
-        file.writelines(json.dumps(line) + "\n" for line in lines)

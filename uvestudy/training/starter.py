@@ -1,21 +1,20 @@
 """A starter set: training lines that lite writes about a researcher's own faces, before she has any experts.
 
-Each face is labelled as it is, mirrored and reframed, and with a few edits. Every label is marked as a model's.
+Each face is labelled as it is, cut out on another background, and with a few edits. Every label is marked as a model's.
 """
 
-import json
 import random
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from PIL import ImageOps
 from PIL.Image import Image
 
 from uvestudy.engines.base import Engine
 from uvestudy.errors import Refusal
 from uvestudy.files.copies import near_copy
 from uvestudy.files.images import png_bytes
+from uvestudy.files.whole import write_json_lines
 from uvestudy.jobs import Reporter
 from uvestudy.library import list_stimuli, open_image
 from uvestudy.pcot.assessment import PARTS, REAL_PERSON, SCORED_PARTS, Assessment
@@ -55,7 +54,7 @@ def write_starter_set(store: Store, folder: Path, teacher: Engine, report: Repor
     for stimulus in tested:
         ratings = {name: {"score": stimulus.ratings[name]} for name in SCORED_PARTS if name in stimulus.ratings}
         add(open_image(store, stimulus), "test", ratings)
-    (folder / LINES_FILE).write_text("".join(json.dumps(line) + "\n" for line in lines), encoding="utf-8")
+    write_json_lines(folder / LINES_FILE, lines)
 
 
 def starter_split(store: Store, teachers_hashes: tuple[str, ...]) -> tuple[list[Stimulus], list[Stimulus]]:
@@ -81,28 +80,21 @@ def _labelled(image: Image, teacher: Engine, chance: random.Random) -> Iterator[
     if isinstance(answer, Refusal) or answer.warning:
         return
     yield image, answer
-    variants = [_reframed(image, answer.face or (0, 0, 1, 1), chance)]
     # A real person has not agreed to be altered.
-    if REAL_PERSON not in (answer.note or ""):
-        variants += _edited(image, chance)
+    variants = list(_variants(image, chance, edits=0 if REAL_PERSON in (answer.note or "") else _EDITS_EACH))
     for variant, label in zip(variants, teacher.assess_many(variants), strict=True):
         if not (isinstance(label, Refusal) or label.warning):
             yield variant, label
 
 
-def _reframed(image: Image, face: tuple[float, float, float, float], chance: random.Random) -> Image:
-    """Mirrored, with each edge moved part of the way to the face, so that the framing gives no score away."""
-    edges = [edge + (inner - edge) * chance.uniform(0, 0.6) for edge, inner in zip((0, 0, 1, 1), face, strict=True)]
-    left, top, right, bottom = (round(edge * side) for edge, side in zip(edges, image.size * 2, strict=True))
-    return ImageOps.mirror(image.crop((left, top, right, bottom)))
-
-
-def _edited(image: Image, chance: random.Random) -> Iterator[Image]:
+def _variants(image: Image, chance: random.Random, edits: int) -> Iterator[Image]:
     from uvestudy.faces.edits import EDITS, edit
     from uvestudy.faces.finder import find_faces
+    from uvestudy.training.cutouts import cut_out
 
     for face in find_faces(image)[:1]:
-        for chosen in (EDITS[name] for name in chance.sample(_EDITS, _EDITS_EACH)):
+        yield cut_out(image, face, chance)
+        for chosen in (EDITS[name] for name in chance.sample(_EDITS, edits)):
             end = chance.choice([end for end in (chosen.low, chosen.high) if end != chosen.neutral])
             amount = chosen.neutral + (end - chosen.neutral) * chance.uniform(0.5, 1)
             yield edit(image, face.landmarks, {chosen.name: amount})
