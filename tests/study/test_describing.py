@@ -10,12 +10,14 @@ from PIL import Image
 
 from tests.engines.mock_server import ANSWER, Ending, Failure, MockServer
 from tests.factory import make_study, take_part
-from uvestudy import describing
 from uvestudy.cli import main
 from uvestudy.coding.ledger import read_ledger
 from uvestudy.coding.stages import open_coding
 from uvestudy.coding.work import Codes, save_work
-from uvestudy.describing import describe, import_texts, prompt_for, remove_model
+from uvestudy.describing.entries import OFF_LANGUAGE, can_ask_again, remove_model
+from uvestudy.describing.prompts import Prompt, prompt_for
+from uvestudy.describing.runs import ask_again, describe
+from uvestudy.describing.tables import import_texts
 from uvestudy.engines.base import Engine
 from uvestudy.engines.remote import RemoteEngine
 from uvestudy.errors import Refusal
@@ -267,7 +269,7 @@ def test_models_are_asked_in_the_studys_language_and_stay_out_of_the_pool_in_ano
     notes = import_texts(store, study, tmp_path / "t.csv").notes
     pooled = {model.name: model.in_pool for model in models_of(store, study)}
     assert pooled == {"big": True, "stubborn": False, "lite": False, "A": False, "B": True}
-    assert "not in the study's language" in lite.summary and f"A: {describing.OFF_LANGUAGE}" in notes
+    assert "not in the study's language" in lite.summary and f"A: {OFF_LANGUAGE}" in notes
 
 
 def test_a_model_that_is_asked_again_gives_up_its_place_in_the_pool_once_it_has_answered(store, command):
@@ -281,12 +283,12 @@ def test_a_model_that_is_asked_again_gives_up_its_place_in_the_pool_once_it_has_
         command(server, "--as", "Model A")
         (model,), engine_for = models_of(store, study), loader(Settings(base_url=server.url))
         server.reply = lambda asked: Failure(401)
-        assert describing.ask_again(store, study, model, engine_for).failed == 9 and "Model A" in pooled()
+        assert ask_again(store, study, model, engine_for).failed == 9 and "Model A" in pooled()
         server.reply = lambda asked: "waxy skin"
-        assert describing.ask_again(store, study, model, engine_for).done == 9
+        assert ask_again(store, study, model, engine_for).done == 9
     assert study.words["cues.question"] in server.asked[-1].prompt
     assert pooled() == ["Model A (participants)"] and model.setup.engine == "big"
-    assert not any(map(describing.can_ask_again, models_of(store, study)))
+    assert not any(map(can_ask_again, models_of(store, study)))
     remove_model(store, study, "Model A (participants)")
     assert pooled() == ["Model A"]
 
@@ -295,7 +297,7 @@ def test_a_study_may_take_its_scores_from_lite(store):
     from tests.engines import test_anchored
 
     study = make_study(store)
-    prompt = describing.Prompt(scores_from=test_anchored.Lite())
+    prompt = Prompt(scores_from=test_anchored.Lite())
     with MockServer(lambda asked: test_anchored.ALL_FIVES) as server:
         list(describe(store, study, RemoteEngine("big", server.url), prompt=prompt))
     (model,), first = models_of(store, study), model_texts(store, study)[0]

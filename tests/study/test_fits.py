@@ -14,8 +14,9 @@ from tests.engines.mock_server import ANSWER, Ending, Failure, MockServer
 from tests.factory import picture, take_part
 from tests.lite.made_up import features_of
 from tests.study.test_conditions import scale_study
-from uvestudy import describing, fits
+from uvestudy import fits
 from uvestudy.cli import main
+from uvestudy.describing.runs import describe
 from uvestudy.engines.base import Engine
 from uvestudy.engines.connections import Connections
 from uvestudy.engines.host import ModelHost
@@ -117,7 +118,7 @@ def test_a_rescaling_is_not_applied_to_another_version_and_a_study_records_it(st
     )
     spec = fits.spec_of(store, remote.fit())
     study = create_study(store, "cues", Sampling(bins="tertiles", per_cell=1), seed=1)
-    list(describing.describe(store, study, load_engine(spec, remote.settings)))
+    list(describe(store, study, load_engine(spec, remote.settings)))
     (model,) = models_of(store, study)
     assert model.name.startswith("big calibrated-") and (model.setup.version, model.setup.decoding) == ("v1", "free")
     remote.reply = partial(reply, version="v2")

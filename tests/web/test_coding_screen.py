@@ -5,7 +5,8 @@ from tests.coding.test_blindness import CUES
 from tests.engines.mock_server import MockServer
 from tests.factory import take_part
 from uvestudy.coding.summary import coding_summary
-from uvestudy.describing import describe, prompt_for
+from uvestudy.describing.prompts import prompt_for
+from uvestudy.describing.runs import describe
 
 
 def test_the_page_asks_a_model_that_can_be_picked_out_again(researcher, store):

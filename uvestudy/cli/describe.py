@@ -44,22 +44,24 @@ def describe(call: Call) -> int:
     """
     from tqdm import tqdm
 
-    from uvestudy import describing
+    from uvestudy.describing import runs
+    from uvestudy.describing.prompts import prompt_for
+    from uvestudy.describing.runs import try_one
     from uvestudy.engines.loading import load_engine, resolved, scorer
     from uvestudy.engines.specs import DEFAULT
     from uvestudy.files.text import read_text
 
     study, args = call.study, call.args
     own = ("custom", read_text(args.prompt_file)) if args.prompt_file else (args.prompt,)
-    prompt = replace(describing.prompt_for(study, *own), scores_from=scorer(args.scores_from))
+    prompt = replace(prompt_for(study, *own), scores_from=scorer(args.scores_from))
     spec = resolved(DEFAULT, call.settings)
     engine = load_engine(spec, call.settings, decoding=args.decoding, query=prompt.query)
     run = (call.store, study, engine, args.label, prompt, args.all_rated)
     if args.trial:
-        trial = describing.try_one(*run)
+        trial = try_one(*run)
         call.show(vars(trial), trial.summary)
         return 0
-    with tqdm(unit="image", disable=None) as bar, closing(describing.describe(*run, spec=str(spec))) as steps:
+    with tqdm(unit="image", disable=None) as bar, closing(runs.describe(*run, spec=str(spec))) as steps:
         for step in steps:
             bar.total = step.total
             bar.update(step.done + step.failed - bar.n)
@@ -70,9 +72,9 @@ def describe(call: Call) -> int:
 
 def remove_model(call: Call) -> None:
     """Remove a model's texts from a study, unless their coding has begun."""
-    from uvestudy import describing
+    from uvestudy.describing import entries
 
-    describing.remove_model(call.store, call.study, call.args.label, ACTOR)
+    entries.remove_model(call.store, call.study, call.args.label, ACTOR)
     call.show({"removed": call.args.label}, f"Removed {call.args.label}.")
 
 
@@ -82,10 +84,10 @@ def import_texts(call: Call) -> None:
     TABLE has the columns image, model and text, and may have the predicted affinity. An image that it omits counts as
     that model's silence.
     """
-    from uvestudy import describing
+    from uvestudy.describing import tables
     from uvestudy.files.text import counted
 
     study = call.study
-    imported = describing.import_texts(call.store, study, call.args.table, call.args.label, table_options(call.args))
+    imported = tables.import_texts(call.store, study, call.args.table, call.args.label, table_options(call.args))
     note(*imported.notes)
     call.show(imported.texts, "\n".join(f"{model}: {counted(n, 'text')}." for model, n in imported.texts.items()))

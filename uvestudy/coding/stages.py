@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from uvestudy import describing
 from uvestudy.codebook.workload import MODES, PAPER, default_overlap
 from uvestudy.coding.blindness import FORM_CHECKED, form_in_words
 from uvestudy.coding.ledger import CALIBRATION, FIRST_PASS, FROZEN, UNBLINDED, Ledger, ledger_in, read_ledger
 from uvestudy.coding.pool import choose_cutting, update_pool
 from uvestudy.coding.versions import pinned_codebook
+from uvestudy.describing import runs
+from uvestudy.describing.entries import can_ask_again
 from uvestudy.engines.loading import EngineFor
 from uvestudy.errors import Option, Refusal, Remedy
 from uvestudy.files.text import counted, listed
@@ -105,13 +106,13 @@ def set_cutting(store: Store, study: Study, cutting: str, by: str = "") -> None:
 def to_ask_again(ledger: Ledger) -> list[Model]:
     """The models that can be picked out by form, and that can be given the participants' instruction instead."""
     told = {} if ledger.plan else {name for name, check in ledger.form.items() if check.picked_out}
-    return [model for model in ledger.models if model.name in told and describing.can_ask_again(model)]
+    return [model for model in ledger.models if model.name in told and can_ask_again(model)]
 
 
 def ask_again(store: Store, study: Study, engine_for: EngineFor, report: Reporter = SILENT) -> str:
     """Have those models describe the faces again. Their first texts are kept, but leave the pool."""
     models = to_ask_again(read_ledger(store, study))
-    return "\n".join(describing.ask_again(store, study, model, engine_for, report).summary for model in models)
+    return "\n".join(runs.ask_again(store, study, model, engine_for, report).summary for model in models)
 
 
 def usual_choices(store: Store, ledger: Ledger, mode: str | None = None) -> tuple[str, float]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from PIL.Image import Image
 
-from uvestudy.describing import describe
+from uvestudy.describing.runs import describe
 from uvestudy.engines.base import Engine
 from uvestudy.errors import Refusal
 from uvestudy.files.text import counted, storable

@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from uvestudy import describing
-from uvestudy.describing import PROMPTS, Prompt, import_texts, prompt_for, remove_model
+from uvestudy.describing.entries import OFF_LANGUAGE, can_ask_again, remove_model
+from uvestudy.describing.prompts import PROMPTS, Prompt, prompt_for
+from uvestudy.describing.runs import Described, ask_again, describe, follow, try_one
+from uvestudy.describing.tables import import_texts
 from uvestudy.engines.base import Engine, GenerativeEngine, Reprompted
 from uvestudy.engines.specs import parse_spec
 from uvestudy.errors import Option, Refusal
@@ -58,8 +60,8 @@ def _view(visit: Visit) -> dict[str, Any]:
         "texts": model_texts(store, study, beyond_sample=True),
         "images": {sampled.stimulus.id: sampled.stimulus for sampled in sample_of(store, study)},
         "advice": bulk_advice(),
-        "off_language": describing.OFF_LANGUAGE,
-        "can_ask_again": describing.can_ask_again,
+        "off_language": OFF_LANGUAGE,
+        "can_ask_again": can_ask_again,
     }
 
 
@@ -109,7 +111,7 @@ def _again(visit: Visit, model: str) -> Work:
     site, study = visit.site, visit.study
     if (found := next((one for one in models_of(site.store, study) if one.name == model), None)) is None:
         raise Refusal(f"{study.name} no longer has texts from “{model}”.")
-    return in_thread(lambda report: _told(describing.ask_again(site.store, study, found, site.host.engine_for, report)))
+    return in_thread(lambda report: _told(ask_again(site.store, study, found, site.host.engine_for, report)))
 
 
 @screen.action(
@@ -142,19 +144,19 @@ def _engine_and_prompt(site: Site, run: _Run, report: Reporter) -> Iterator[tupl
 
 def _try_one(site: Site, run: _Run, report: Reporter = SILENT) -> str:
     with _engine_and_prompt(site, run, report) as (engine, prompt):
-        return describing.try_one(site.store, run.study, engine, run.label, prompt, run.all_rated).summary
+        return try_one(site.store, run.study, engine, run.label, prompt, run.all_rated).summary
 
 
 def _describe_all(site: Site, run: _Run, report: Reporter = SILENT) -> str:
     with _engine_and_prompt(site, run, report) as (engine, prompt):
         spec = run.spec or engine.name  # The default model's name is its spec.
-        steps = describing.describe(
+        steps = describe(
             site.store, run.study, engine, run.label, prompt, run.all_rated, spec=spec, stop=report.stopping
         )
-        return _told(describing.follow(steps, report))
+        return _told(follow(steps, report))
 
 
-def _told(ended: describing.Described) -> str:
+def _told(ended: Described) -> str:
     if ended.failed:
         raise Refusal(ended.summary, [ended.failure])
     return ended.summary
