@@ -10,6 +10,7 @@ A job's function takes a `Reporter` as the keyword `report`, and returns what to
     Job().start(in_child(measure, paths))
 """
 
+import gc
 import logging
 import os
 import pickle
@@ -19,7 +20,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Collection, Hashable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from threading import BoundedSemaphore, Event, Lock, Thread
@@ -109,6 +110,21 @@ def child_environment(*secrets: str) -> dict[str, str]:
     kept = {name: value for name, value in os.environ.items() if name in secrets or not _SECRET.search(name)}
     # On a Space the package is copied, not installed, so the child must look for modules where we do.
     return kept | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+
+
+@contextmanager
+def garbage_collection_paused() -> Iterator[None]:
+    """For work that loads large libraries and frees little, where searching for garbage takes a fifth of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        # This files all objects as old ones, so that the next collection does not search them after all.
+        gc.freeze()
+        gc.unfreeze()
+        if was_enabled:
+            gc.enable()
 
 
 def in_thread(function: Callable[..., Any], *args: Any) -> Work:

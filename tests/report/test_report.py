@@ -132,6 +132,8 @@ def test_the_command_writes_one_self_contained_page_with_its_tables_and_figures(
     assert page.count("<table") == sum(name.endswith(".tex") for name in files)
     assert files["figures/cues-f1.pdf"].startswith(b"%PDF")
     assert b"<image" not in files["figures/valley-conflict.svg"]
+    assert files["figures/stimulus-grid.svg"].count(b"data:image/jpeg") == 1
+    assert b"/Subtype /Image" in files["figures/stimulus-grid.pdf"]
     assert files["methods.txt"].startswith(b"Stimuli.")
     f1 = pd.read_csv(io.BytesIO(files["tables/cues-deviation.csv"])).f1[0]
     assert f'<span class="value">{number(f1, "unit")}</span>' in page

@@ -11,6 +11,13 @@ from uvestudy.stats.paired import holm, paired_t
 from uvestudy.stats.predictions import compare_models, prediction_scores, score_models
 
 
+def test_the_paired_test_matches_scipy():
+    differences = np.random.default_rng(0).normal(0.3, 1, 12)
+    ours, theirs = paired_t(differences), stats.ttest_1samp(differences, 0)
+    assert (ours.t, ours.p) == pytest.approx((theirs.statistic, theirs.pvalue))
+    assert (ours.difference_low, ours.difference_high) == pytest.approx(tuple(theirs.confidence_interval(0.95)))
+
+
 def test_scores_match_scipy_and_scikit_learn():
     generator = np.random.default_rng(0)
     rated = generator.uniform(1, 5, 60)

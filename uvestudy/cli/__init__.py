@@ -1,5 +1,7 @@
 """The `uvestudy` command. Each module here with a `register` function adds its own commands."""
 
+import atexit
+import gc
 import importlib
 import pkgutil
 from collections.abc import Sequence
@@ -22,4 +24,6 @@ def main(argv: Sequence[str] | None = None, command: str | None = None) -> int:
         call = all_commands().parse(argv, command)
         return call.args.run(call)
 
+    # On its way out, Python would search the libraries' objects for garbage several times: a tenth of a short command.
+    atexit.register(gc.freeze)
     return exit_status(work)

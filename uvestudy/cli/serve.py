@@ -1,9 +1,8 @@
 """`uvestudy serve`."""
 
-import gc
-
 from uvestudy.cli.commands import Call, Commands
 from uvestudy.errors import Refusal
+from uvestudy.jobs import garbage_collection_paused
 
 
 def register(commands: Commands) -> None:
@@ -16,11 +15,7 @@ def serve(call: Call) -> None:
     """Serve the app until Ctrl-C, as `python app.py` does. The first start prints the researcher's sign-in link."""
     if call.args.port is not None and not 0 < call.args.port < 65536:
         raise Refusal(f"--port is {call.args.port}. Give a number from 1 to 65535.")
-    # Starting makes a million objects that last, and collecting among them would take a sixth of its time.
-    gc.disable()
-    try:
+    with garbage_collection_paused():
         from uvestudy.web import server
 
         server.serve(call.settings, call.args.host, call.args.port)
-    finally:
-        gc.enable()

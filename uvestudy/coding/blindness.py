@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from itertools import product
 from statistics import fmean
 
+import numpy as np
+
 from uvestudy.coding.ledger import Ledger
 from uvestudy.coding.pool import lot
 from uvestudy.stats.shares import wilson_interval
@@ -131,11 +133,11 @@ def guess_power(guesses: Sequence[ScoredGuess], accuracy: float = TELLING_ACCURA
     sides = _sides(guesses)
     if not all(sides):
         return 0.0
-    from scipy.stats import binom
+    from scipy.special import bdtr
 
     outcomes = []
     for n in (round(_effective_n(side)) for side in sides):
-        likelihoods = binom.pmf(range(n + 1), n, accuracy)
+        likelihoods = np.diff(bdtr(np.arange(n + 1), n, accuracy), prepend=0)
         outcomes.append([(*_reach(right / n, n), likelihoods[right]) for right in range(n + 1)])
     return float(
         sum(

@@ -5,8 +5,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import snapshot_download
-from huggingface_hub.errors import GatedRepoError, HFValidationError, RepositoryNotFoundError
 from tqdm import tqdm
 
 from uvestudy.errors import Refusal
@@ -26,6 +24,9 @@ def fetch(source: str, progress: Progress | None = None, *, weights: bool = True
 
 
 def _download(source: str, progress: Progress, weights: bool) -> Path:
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.errors import GatedRepoError, HFValidationError, RepositoryNotFoundError
+
     try:
         return Path(
             snapshot_download(

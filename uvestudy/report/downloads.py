@@ -4,7 +4,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from uvestudy.jobs import SILENT, Reporter
+from uvestudy.jobs import SILENT, Reporter, garbage_collection_paused
 from uvestudy.settings import Settings
 from uvestudy.store.database import Store, open_store
 from uvestudy.store.erasures import count_erasures
@@ -43,6 +43,7 @@ class Drawn:
         return "The results are ready."
 
 
+@garbage_collection_paused()
 def draw_report(settings: Settings, asked: Asked, report: Reporter = SILENT) -> Drawn:
     from uvestudy.report.html import as_fragment
     from uvestudy.report.study_report import study_report
@@ -55,6 +56,7 @@ def draw_report(settings: Settings, asked: Asked, report: Reporter = SILENT) -> 
     return Drawn(as_fragment(made), erasures)
 
 
+@garbage_collection_paused()
 def download(settings: Settings, asked: Asked, kind: str) -> tuple[str, bytes]:
     """The file's name and content. `kind` is "page", "word", "report" or a format of the export."""
     from uvestudy.report.exports import export_files

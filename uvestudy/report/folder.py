@@ -1,10 +1,8 @@
 """A report as files: one HTML page, each table as CSV and LaTeX, and each figure as SVG and PDF."""
 
-import gc
 import io
 import zipfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 
 from uvestudy.files.spreadsheets import csv_bytes
@@ -16,19 +14,6 @@ from uvestudy.report.latex import as_latex
 PAGE = "report.html"
 
 
-@contextmanager
-def garbage_collection_paused() -> Iterator[None]:
-    """A report makes millions of objects and frees few, so searching them for garbage took a sixth of its time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@garbage_collection_paused()
 def report_files(report: Report) -> dict[str, bytes]:
     files, svgs = {}, {}
     for table in report.tables:

@@ -8,7 +8,7 @@ from uvestudy.jobs import SILENT, Reporter
 from uvestudy.report.analyses import MODEL_CODED, Scoring, marked, scorable
 from uvestudy.report.design import all_analyses
 from uvestudy.report.document import Paragraph, Report, Section
-from uvestudy.report.folder import garbage_collection_paused, report_files
+from uvestudy.report.folder import report_files
 from uvestudy.report.formats import day
 from uvestudy.report.methods import methods_paragraphs
 from uvestudy.report.sections.images import images_section
@@ -24,7 +24,6 @@ METHODS = "Methods"
 WORD_FILE = "report.docx"
 
 
-@garbage_collection_paused()
 def study_report(store: Store, study: Study, scoring: Scoring, report: Reporter = SILENT) -> Report:
     """Every analysis that the study has data for. Results by source are left out while the coding is blind."""
     data = StudyData(store, study)
@@ -44,7 +43,6 @@ def study_report(store: Store, study: Study, scoring: Scoring, report: Reporter 
     return Report(study.name, f"Results as of {day(time.time())} · uvestudy {__version__}", sections)
 
 
-@garbage_collection_paused()
 def study_files(report: Report) -> dict[str, bytes]:
     """The report's files, with the methods as text to paste, and with the tables as a Word file."""
     methods = next(section for section in report.sections if section.title == METHODS)

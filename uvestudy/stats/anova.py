@@ -7,7 +7,7 @@ from functools import reduce
 
 import numpy as np
 import pandas as pd
-from scipy import linalg, stats
+import scipy
 
 from uvestudy.errors import Refusal
 
@@ -98,7 +98,7 @@ def _effects(factors: Sequence[str], sizes: list[int]) -> Iterator[tuple[tuple[s
     for count in range(len(factors) + 1):
         for chosen in itertools.combinations(factors, count):
             parts = [
-                linalg.helmert(size) if factor in chosen else np.full((1, size), size**-0.5)
+                scipy.linalg.helmert(size) if factor in chosen else np.full((1, size), size**-0.5)
                 for factor, size in zip(factors, sizes, strict=True)
             ]
             yield chosen, reduce(np.kron, parts, np.ones((1, 1)))
@@ -121,9 +121,9 @@ def _test(
         "df_error": df_error,
         "mse": mse,
         "f": f,
-        "p": stats.f.sf(f, df, df_error),
+        "p": scipy.stats.f.sf(f, df, df_error),
         "epsilon": epsilon,
-        "p_gg": stats.f.sf(f, df * epsilon, df_error * epsilon),
+        "p_gg": scipy.stats.f.sf(f, df * epsilon, df_error * epsilon),
         "mauchly_w": w,
         "mauchly_p": p_sphericity,
         "eta2_partial": ss / (ss + ss_error),
@@ -139,5 +139,5 @@ def _mauchly(error: np.ndarray, df: int) -> tuple[float, float]:
     w = np.linalg.det(error / (np.trace(error) / k))
     rho = 1 - (2 * k**2 + k + 2) / (6 * k * df)
     second = (k + 2) * (k - 1) * (k - 2) * (2 * k**3 + 6 * k**2 + 3 * k + 2) / (288 * (df * k * rho) ** 2)
-    first, further = stats.chi2.sf(-df * rho * np.log(w), np.array([0, 4]) + k * (k + 1) / 2 - 1)
+    first, further = scipy.stats.chi2.sf(-df * rho * np.log(w), np.array([0, 4]) + k * (k + 1) / 2 - 1)
     return w, min(1.0, first + second * (further - first))

@@ -48,6 +48,8 @@ class Resampling:
         """The column means in each resample, over the values that are not NaN."""
         table = np.asarray(values, dtype=float)
         present = ~np.isnan(table)
+        if present.all():
+            return self.sums(table) / len(table)
         totals, counts = np.hsplit(self.sums(np.hstack([np.where(present, table, 0), present])), 2)
         return np.where(present.sum(axis=0) > 1, ratio(totals, counts), np.nan)
 

@@ -10,8 +10,8 @@ from contextlib import suppress
 
 import numpy as np
 import pandas as pd
+import scipy
 from numpy.typing import ArrayLike
-from scipy import special, stats
 
 from uvestudy.stats.anova import TooFewSubjects, anova
 
@@ -23,7 +23,7 @@ def mean_with_interval(values: ArrayLike) -> tuple[float, float, float]:
     sample = np.asarray(values, dtype=float)
     mean = float(sample.mean())
     half = (
-        float(stats.t.ppf(0.975, len(sample) - 1) * sample.std(ddof=1) / np.sqrt(len(sample)))
+        float(scipy.stats.t.ppf(0.975, len(sample) - 1) * sample.std(ddof=1) / np.sqrt(len(sample)))
         if len(sample) > 1
         else np.nan
     )
@@ -85,7 +85,7 @@ def p_of_change(changes: np.ndarray) -> float:
     if len(changes) < 2 or np.ptp(changes) <= 1e-9:
         return np.nan
     t = changes.mean() / changes.std(ddof=1) * np.sqrt(len(changes))
-    return float(2 * special.stdtr(len(changes) - 1, -abs(t)))
+    return float(2 * scipy.special.stdtr(len(changes) - 1, -abs(t)))
 
 
 def _cell_means(ratings: pd.DataFrame, factors: Sequence[str]) -> Iterator[tuple[str, str, pd.DataFrame]]:

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import scipy
 from numpy.typing import ArrayLike
-from scipy import linalg, optimize, sparse, special, stats
 
 from uvestudy.errors import Refusal
 from uvestudy.stats.conventions import CONFIDENCE
@@ -70,7 +70,9 @@ def fit_mixed(rating: pd.Series, predictors: pd.DataFrame, rater: pd.Series, ima
         raise Refusal("The images differ too little for the mixed model to tell its predictors apart.")
     design = _Design([who, what], np.column_stack([x, y]))
     precision = {"xatol": 1e-6, "fatol": 1e-8}
-    best = optimize.minimize(lambda sds: design.deviance(sds**2), [0.5, 0.5], method="Nelder-Mead", options=precision)
+    best = scipy.optimize.minimize(
+        lambda sds: design.deviance(sds**2), [0.5, 0.5], method="Nelder-Mead", options=precision
+    )
     whitened = design.solve(best.x**2)
     covariance = np.linalg.inv(x.T @ whitened[:, :-1])
     b = covariance @ x.T @ whitened[:, -1]
@@ -84,11 +86,11 @@ def fit_mixed(rating: pd.Series, predictors: pd.DataFrame, rater: pd.Series, ima
     se = np.sqrt(of_model + of_slopes)
     df = se**4 / (of_model**2 / (images - terms) + of_slopes**2 / (raters - 1))
     df[0] = min(df[0], raters - 1)
-    margin = se * stats.t.ppf((1 + CONFIDENCE) / 2, df)
+    margin = se * scipy.stats.t.ppf((1 + CONFIDENCE) / 2, df)
     table = {"b": b, "b_low": b - margin, "b_high": b + margin, "se": se, "df": df, "t": b / se}
     frame = pd.DataFrame(table, pd.Index(["constant", *predictors.columns], name="term"))
     rater_sd, image_sd, residual_sd = (np.sqrt(scale) * np.abs([*best.x, 1])).tolist()
-    tested = frame.assign(p=2 * stats.t.sf(np.abs(b / se), df))
+    tested = frame.assign(p=2 * scipy.stats.t.sf(np.abs(b / se), df))
     return MixedFit(tested, len(y), raters, images, rater_sd, image_sd, residual_sd)
 
 
@@ -126,14 +128,14 @@ def fit_conditions(score: ArrayLike, condition: ArrayLike, participant: ArrayLik
     if effects:
         # Over variances the deviance is so badly scaled that the search stops early. Over their roots it is not.
         search = {"method": "L-BFGS-B", "jac": "3-point", "options": {"ftol": 1e-14, "gtol": 1e-4}}
-        ratios = optimize.minimize(lambda sds: design.deviance(sds**2), np.sqrt(ratios), **search).x ** 2
+        ratios = scipy.optimize.minimize(lambda sds: design.deviance(sds**2), np.sqrt(ratios), **search).x ** 2
     means, covariance, residual = design.estimates(ratios)
     pairs = list(combinations(range(len(names)), 2))
     weights = np.array([np.eye(len(names))[second] - np.eye(len(names))[first] for first, second in pairs])
     differences, ses = weights @ means, np.sqrt(((weights @ covariance) * weights).sum(axis=1))
     contrasts = []
     for (first, second), b, se, df in zip(pairs, differences, ses, design.satterthwaite(ratios, weights), strict=True):
-        margin, p = se * special.stdtrit(df, (1 + CONFIDENCE) / 2), 2 * special.stdtr(df, -abs(b / se))
+        margin, p = se * scipy.special.stdtrit(df, (1 + CONFIDENCE) / 2), 2 * scipy.special.stdtr(df, -abs(b / se))
         numbers = map(float, (b, b - margin, b + margin, se, df, b / se, p))
         contrasts.append(Contrast(str(names[second]), str(names[first]), *numbers))
     sds = np.sqrt(residual * np.append(ratios, 1)).tolist()
@@ -152,8 +154,8 @@ class _Design:
         levels = [int(factor.max()) + 1 for factor in factors]
         # Z has a column for each level of each factor, and `factor_of` says which factor that is.
         factor_of = np.repeat(np.arange(len(levels)), levels)
-        blocks = [sparse.csc_array((np.ones(len(rows)), (rows, factor))) for factor in factors]
-        z = sparse.hstack([sparse.csc_array((len(rows), 0)), *blocks], format="csc")
+        blocks = [scipy.sparse.csc_array((np.ones(len(rows)), (rows, factor))) for factor in factors]
+        z = scipy.sparse.hstack([scipy.sparse.csc_array((len(rows), 0)), *blocks], format="csc")
         absorbed = factor_of == np.argmax(levels or [0])
         self._factor_of = factor_of[~absorbed], factor_of[absorbed]
         self._kept, self._absorbed = z[:, ~absorbed], z[:, absorbed]
@@ -210,7 +212,7 @@ class _Design:
         reduced = np.eye(len(sds)) + sds * (self._among_kept - weighted @ self._together.T) * sds.T
         lower = np.linalg.cholesky(reduced)
         right = sds * (self._sums[0] - weighted @ self._sums[1])
-        kept = sds * linalg.cho_solve((lower, True), right, check_finite=False) if len(sds) else right
+        kept = sds * scipy.linalg.cho_solve((lower, True), right, check_finite=False) if len(sds) else right
         absorbed = shrinkage[:, None] * (self._sums[1] - self._together.T @ kept)
         return kept, absorbed, 2 * np.log(lower.diagonal()).sum() + np.log1p(variance * self._counts).sum()
 

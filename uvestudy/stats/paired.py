@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
 
 from uvestudy.stats.conventions import CONFIDENCE
@@ -25,17 +26,16 @@ def paired_t(differences: ArrayLike) -> PairedTest:
 
     NaN pairs are left out. With fewer than two pairs, or with no variation, all but the mean are NaN.
     """
-    from scipy.stats import ttest_1samp
-
     values = np.asarray(differences, dtype=float)
     values = values[~np.isnan(values)]
     n = len(values)
     mean = float(values.mean()) if n else math.nan
     if n < 2 or np.ptp(values) < 1e-12:
         return PairedTest(n, mean, math.nan, math.nan, math.nan)
-    test = ttest_1samp(values, 0)
-    t, (low, high) = float(test.statistic), test.confidence_interval(CONFIDENCE)
-    return PairedTest(n, mean, t, float(test.pvalue), t / math.sqrt(n), float(low), float(high))
+    error = float(values.std(ddof=1)) / math.sqrt(n)
+    t, margin = mean / error, error * float(scipy.special.stdtrit(n - 1, (1 + CONFIDENCE) / 2))
+    p = 2 * float(scipy.special.stdtr(n - 1, -abs(t)))
+    return PairedTest(n, mean, t, p, t / math.sqrt(n), mean - margin, mean + margin)
 
 
 def holm(p_values: ArrayLike) -> np.ndarray:

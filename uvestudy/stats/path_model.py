@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
-from scipy import optimize, stats
+import scipy
 
 from uvestudy.errors import Refusal
 from uvestudy.stats.conventions import CONFIDENCE
@@ -87,7 +87,7 @@ def fit_path_model(covariance: pd.DataFrame, n: int, model: str = REALISM_MODEL)
         n=n,
         chi2=chi2,
         df=df,
-        p=float(stats.chi2.sf(chi2, df)) if df else np.nan,
+        p=float(scipy.stats.chi2.sf(chi2, df)) if df else np.nan,
         baseline_chi2=baseline_chi2,
         baseline_df=baseline_df,
         cfi=1 - max(chi2 - df, 0) / worst if worst > 0 else 1.0,
@@ -122,7 +122,7 @@ def fit_path_cases(cases: pd.DataFrame, model: str = REALISM_MODEL, clusters: Se
     variance = np.max([sum(spreads) - overlap * independent, *spreads], axis=0)
     estimates = _tested(fit.estimates.assign(se=np.sqrt(variance)), min(*counts.values(), _MOST_REFITS) - 1)
     scaled = fit.chi2 * fit.df / max(sum(misfits) - overlap * fit.df, *misfits) if fit.df else np.nan
-    return replace(fit, estimates=estimates, clusters=counts, chi2_scaled=scaled, p=stats.chi2.sf(scaled, fit.df))
+    return replace(fit, estimates=estimates, clusters=counts, chi2_scaled=scaled, p=scipy.stats.chi2.sf(scaled, fit.df))
 
 
 def _jackknife(cases: pd.DataFrame, cluster: pd.Series, fit: PathFit) -> tuple[np.ndarray, float]:
@@ -254,8 +254,8 @@ def _estimates(
 def _tested(estimates: pd.DataFrame, df: float) -> pd.DataFrame:
     """With each estimate's ratio to its standard error in `z`, and its p and interval by Student's t."""
     estimate, z = estimates["estimate"], estimates["estimate"] / estimates["se"]
-    margin = estimates["se"] * stats.t.ppf((1 + CONFIDENCE) / 2, df)
-    tested = estimates.assign(z=z, p=2 * stats.t.sf(z.abs(), df))
+    margin = estimates["se"] * scipy.stats.t.ppf((1 + CONFIDENCE) / 2, df)
+    tested = estimates.assign(z=z, p=2 * scipy.stats.t.sf(z.abs(), df))
     first = ["left", "kind", "right", "estimate", "se", "z", "p", "standardised"]
     return tested[first].assign(estimate_low=estimate - margin, estimate_high=estimate + margin)
 
@@ -264,7 +264,7 @@ def _rmsea_limit(chi2: float, df: int, n: int, probability: float) -> float:
     """The RMSEA whose noncentral χ² puts that probability below the observed value."""
     if not df:
         return np.nan
-    if stats.chi2.cdf(chi2, df) <= probability:
+    if scipy.stats.chi2.cdf(chi2, df) <= probability:
         return 0.0
-    centre = optimize.brentq(lambda shift: stats.ncx2.cdf(chi2, df, shift) - probability, 0, 2 * chi2 + 50)
+    centre = scipy.optimize.brentq(lambda shift: scipy.stats.ncx2.cdf(chi2, df, shift) - probability, 0, 2 * chi2 + 50)
     return rmsea(centre + df, df, n)

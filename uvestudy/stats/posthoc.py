@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
 from uvestudy.errors import Refusal
 from uvestudy.stats.paired import holm, paired_t
@@ -30,7 +30,7 @@ def tukey_pairs(scores: pd.Series, groups: pd.Series | pd.Index) -> pd.DataFrame
     if len(samples) < 2 or min(map(len, samples.values())) < 2:
         raise Refusal("Tukey's test needs two or more groups, with two or more subjects in each.")
     with np.errstate(divide="ignore", invalid="ignore"):
-        result = stats.tukey_hsd(*samples.values())
+        result = scipy.stats.tukey_hsd(*samples.values())
     interval = result.confidence_interval()
     return pd.DataFrame(
         {

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
 
 @dataclass(frozen=True)
@@ -26,5 +26,5 @@ def cronbach_alpha(answers: pd.DataFrame) -> Reliability:
     if k < 2 or total < 1e-12:
         return Reliability(np.nan, np.nan, np.nan, n, k)
     alpha = k / (k - 1) * (1 - complete.var().sum() / total)
-    low, high = 1 - (1 - alpha) * stats.f.ppf([0.975, 0.025], n - 1, (n - 1) * (k - 1))
+    low, high = 1 - (1 - alpha) * scipy.stats.f.ppf([0.975, 0.025], n - 1, (n - 1) * (k - 1))
     return Reliability(float(alpha), float(low), float(high), n, k)

@@ -90,6 +90,11 @@ def of_participant(db: Db, participant_id: int) -> list[AnswerRow]:
     return [AnswerRow(*row) for row in db.execute(query.order_by(answers.c.trial, answers.c.attempt))]
 
 
+def any_of_kind(db: Db, study_id: int, kind: str) -> bool:
+    given = select(answers).join(participants).where(participants.c.study_id == study_id, answers.c.kind == kind)
+    return bool(db.scalar(select(given.exists())))
+
+
 def settled_counts(db: Db, study_id: int, kind: str | None = None) -> Counter[int]:
     """How many trials each participant has completed."""
     query = (

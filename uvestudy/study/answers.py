@@ -114,6 +114,8 @@ def answers_of(
     with store.read() as db:
         everyone = participant_rows.of_study(db, study.id)
         wanted = {person.id for person in participants or ()}
+        if kind and not rows.any_of_kind(db, study.id, kind):
+            return
         for person in everyone:
             if counts(person, study) if participants is None else person.id in wanted:
                 given = read_answers(db, person, read_plan(db, person))

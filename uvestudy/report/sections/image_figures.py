@@ -39,8 +39,10 @@ def grid_figure(data: StudyData) -> Figure:
     mosaic, shown = _mosaic(data, cells), sum(len(cell) for row in cells for cell in row)
 
     def draw(canvas: "Canvas") -> None:
+        from uvestudy.report.pictures import show_picture
+
         axes = canvas.subplots()
-        axes.imshow(mosaic, extent=(0, 3, 0, 3), aspect=mosaic.height / mosaic.width, interpolation="none")
+        show_picture(axes, mosaic, (0, 3, 0, 3))
         if not binned:
             axes.set_axis_off()
             return
@@ -91,10 +93,12 @@ def examples_figure(data: StudyData, level: Level, min_support: int) -> list[Fig
     heights = [max(10, *(len(lines) for lines in columns)) for columns in rows.values()]
 
     def draw(canvas: "Canvas") -> None:
+        from uvestudy.report.pictures import show_picture
+
         ratios: dict[str, Any] = {"height_ratios": heights, "width_ratios": [0.6] + [1] * (1 + len(models))}
         panels = canvas.subplots(len(images), 2 + len(models), squeeze=False, **ratios)
         for (image, columns), (picture, *others) in zip(rows.items(), panels, strict=True):
-            picture.imshow(data.thumbnails[image], interpolation="none")
+            show_picture(picture, data.thumbnails[image])
             picture.set(anchor="N")
             picture.set_axis_off()
             for axes, lines in zip(others, columns, strict=True):
