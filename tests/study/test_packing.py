@@ -18,7 +18,7 @@ from uvestudy.errors import Refusal
 from uvestudy.files.images import png_bytes
 from uvestudy.importing import import_stimuli
 from uvestudy.library import NewStimulus, add_stimuli, list_stimuli
-from uvestudy.packing import copy_study, pack_study, unpack_study
+from uvestudy.packing.copies import copy_study, pack_study, unpack_study
 from uvestudy.settings import Settings
 from uvestudy.store.database import open_store
 from uvestudy.study import studies

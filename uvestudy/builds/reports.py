@@ -1,15 +1,13 @@
 """A comparison of two builds as files: a sheet for people, and JUnit XML for a CI server."""
 
-import base64
-import io
 from collections.abc import Sequence
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from jinja2 import Environment, PackageLoader
-from PIL.Image import Image
 
 from uvestudy.builds import Pair
+from uvestudy.files.images import data_url
 from uvestudy.files.text import visible
 from uvestudy.files.whole import whole_file
 
@@ -29,13 +27,7 @@ def explanation(pair: Pair) -> list[str]:
 def _sheet(pairs: Sequence[Pair], model: str) -> str:
     worst_first = sorted(pairs, key=lambda pair: (not pair.fails, (pair.comparison and pair.comparison.change) or 0))
     template = Environment(loader=PackageLoader(__package__, ""), autoescape=True).get_template("sheet.html")
-    return template.render(pairs=worst_first, model=model, address=_data_address)
-
-
-def _data_address(picture: Image) -> str:
-    encoded = io.BytesIO()
-    picture.save(encoded, "JPEG", quality=88)
-    return f"data:image/jpeg;base64,{base64.b64encode(encoded.getvalue()).decode()}"
+    return template.render(pairs=worst_first, model=model, address=data_url)
 
 
 def _junit(pairs: Sequence[Pair]) -> str:

@@ -7,7 +7,7 @@ from uvestudy.cli.commands import ACTOR, Call, Commands
 from uvestudy.cli.terminal import note
 
 if TYPE_CHECKING:
-    from uvestudy.packing import NewStudy
+    from uvestudy.packing.copies import NewStudy
 
 
 def register(commands: Commands) -> None:
@@ -28,7 +28,7 @@ def copy(call: Call) -> None:
     The copy has the same stimuli, blocks, conditions, wording, codebook and plan. It has no participants, models'
     texts, codes or completion codes. The JSON is `{study, stimuli: [{image, cell}]}`.
     """
-    from uvestudy.packing import copy_study
+    from uvestudy.packing.copies import copy_study
 
     _show(call, copy_study(call.store, call.study, call.args.new, ACTOR))
 
@@ -39,7 +39,7 @@ def pack(call: Call) -> None:
     The file holds its stimuli with their ratings, and its blocks, conditions, wording, codebook and plan. It holds no
     answers, completion codes or keys. The JSON is `{file}`.
     """
-    from uvestudy.packing import pack_study
+    from uvestudy.packing.copies import pack_study
 
     note(*pack_study(call.store, call.study, call.args.out))
     call.show({"file": call.args.out}, f"Wrote {call.args.out}.")
@@ -50,7 +50,7 @@ def unpack(call: Call) -> None:
 
     Everything is stored or nothing is, and nothing that is stored already changes. The JSON is that of `study copy`.
     """
-    from uvestudy.packing import unpack_study
+    from uvestudy.packing.copies import unpack_study
 
     _show(call, unpack_study(call.store, call.args.file, call.args.name, ACTOR))
 

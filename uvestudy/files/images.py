@@ -1,5 +1,6 @@
 """The one image loader. People and models see the pixels that it returns, and no others."""
 
+import base64
 import io
 import logging
 import warnings
@@ -101,6 +102,13 @@ def png_bytes(image: Image.Image, comment: str | None = None) -> bytes:
         text.add_text("Comment", comment)
     image.save(buffer, "PNG", compress_level=3, pnginfo=text)
     return buffer.getvalue()
+
+
+def data_url(image: Image.Image) -> str:
+    """The picture as a JPEG inside a URL, for a page that must stand alone."""
+    buffer = io.BytesIO()
+    image.convert("RGB").save(buffer, "JPEG", quality=92)
+    return f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"
 
 
 def check_file_size(size: int, name: str, most: int = MAX_IMAGE_BYTES) -> None:

@@ -10,7 +10,7 @@ from starlette.background import BackgroundTask
 
 from uvestudy.errors import Option
 from uvestudy.jobs import Work, in_child
-from uvestudy.packing import SUFFIX, copy_study, pack_study, unpack_job
+from uvestudy.packing.copies import SUFFIX, copy_study, pack_study, unpack_job
 from uvestudy.study.studies import get_study, list_studies
 from uvestudy.web.admin.fields import Field
 from uvestudy.web.admin.screens import Done, Screen, Visit, address

@@ -12,6 +12,7 @@ from fastapi.responses import FileResponse
 from uvestudy.demo.landscape import landscape
 from uvestudy.demo.policy import is_open
 from uvestudy.dimensions import DIMENSION_LABELS, DIMENSIONS, LOCAL_DIMENSIONS
+from uvestudy.files.images import data_url
 from uvestudy.files.spreadsheets import csv_bytes
 from uvestudy.pcot.assessment import PARTS
 from uvestudy.pcot.cues import FEATURES
@@ -21,7 +22,6 @@ from uvestudy.web.demo.views import (
     CLOSED,
     LONGEST_NAME,
     Picture,
-    data_url,
     require_model,
     require_not_in_study,
     require_open,

@@ -2,7 +2,6 @@
 
 import base64
 import binascii
-import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
@@ -24,6 +23,7 @@ from uvestudy.engines.clips import FRAME_BY_FRAME, FrameResult, add_result, asse
 from uvestudy.errors import Refusal
 from uvestudy.files.clips import Footage, open_clip
 from uvestudy.files.copies import near_copy, perceptual_hash
+from uvestudy.files.images import data_url
 from uvestudy.files.isolation import load_upload
 from uvestudy.pcot.advice import lagging_feature, no_verdict, shows_a_face, verdict, weightiest
 from uvestudy.pcot.assessment import Assessment
@@ -120,12 +120,6 @@ def growing_views(site: Site, request: Request, pictures: Sequence[Picture], tas
 
 def whole_view(site: Site, engine: Engine, assessment: Assessment, name: str, image: Image) -> View:
     return _whole(site, engine, Judged(image, assessment), name)
-
-
-def data_url(image: Image) -> str:
-    buffer = io.BytesIO()
-    image.convert("RGB").save(buffer, "JPEG", quality=92)
-    return f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"
 
 
 def thumbnail(image: Image, face: Sequence[float] | None = None) -> str:

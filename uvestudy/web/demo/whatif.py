@@ -20,13 +20,12 @@ from uvestudy.errors import Refusal
 from uvestudy.faces.edits import EDITS, checked, edit
 from uvestudy.faces.framing import Square, usual_landmarks
 from uvestudy.faces.landmarks import COUNT, Landmarks
-from uvestudy.files.images import MAX_SIDE
+from uvestudy.files.images import MAX_SIDE, data_url
 from uvestudy.jobs import run_apart
 from uvestudy.pcot.advice import NOTHING_SAID, Intent
 from uvestudy.web.demo.views import (
     Picture,
     View,
-    data_url,
     require_model,
     require_not_in_study,
     require_open,
