@@ -37,7 +37,7 @@ RATIONALES = LABELS.with_name("rationales.csv")
 RATED = ("human_likeness", "affinity")
 JUDGED = 20
 CUTOUTS = 2
-CHANGES = (*RECIPE_CHANGES, "epochs=2", "batch=8", "speed.device_batch=8", "lora.dropout=0")
+CHANGES = (*RECIPE_CHANGES, "epochs=1", "batch=8", "speed.device_batch=8", "lora.dropout=0")
 
 
 def training_rows(data: Path, copies: Path) -> list[dict]:

@@ -13,6 +13,7 @@ from PIL.Image import Image
 from uvestudy.characters.contents import Contents
 from uvestudy.characters.files import files_in, is_character
 from uvestudy.characters.renderer import REST, Character, Pose, Renderer
+from uvestudy.engines.base import calls_at_once
 from uvestudy.engines.clips import FrameResult, add_result, assess_frames, clip_line, worst_frame
 from uvestudy.engines.loading import load_engine, load_lite, with_scores_from
 from uvestudy.engines.screened import screened
@@ -107,7 +108,7 @@ class Assessor:
         engine = load_engine(str(model) if model else None, settings, decoding=decoding, batch_size=batch_size)
         self._unscreened = engine = with_scores_from(engine, scores_from)
         self._engine = screened(engine, self.lite) if face_check else engine
-        self.name, self.standing = engine.name, engine.standing
+        self.name, self.standing, self.calls_at_once = engine.name, engine.standing, calls_at_once(engine)
 
     @property
     def version(self) -> str:

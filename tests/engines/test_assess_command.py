@@ -5,6 +5,7 @@ import pytest
 from PIL import Image
 
 from tests.engines.mock_server import ANSWER, Ending, Failure, MockServer
+from tests.hosting.sites import eventually
 from tests.workshop.scripted import ScriptedEngine
 from uvestudy.api import Assessor
 from uvestudy.cli import main
@@ -209,3 +210,15 @@ def test_lite_gives_a_complete_assessment_of_real_faces(shared, capsys):
     assert [line["image"] for line in lines] == list(map(str, faces))
     assert all(line[part]["text"] for line in lines for part in PARTS)
     assert all(1 <= line[part]["score"] <= 5 for line in lines for part in SCORED_PARTS)
+
+
+def test_an_answer_is_on_disk_while_an_earlier_pictures_call_is_still_under_way(assess, folder, server, tmp_path):
+    output, reply = tmp_path / "answers.jsonl", server.reply
+
+    def first_last(asked):
+        if asked.images[0].width == 1:
+            eventually(lambda: len(output.read_text().splitlines()) == 2)
+        return reply(asked)
+
+    server.reply = first_last
+    assert affinities(assess(folder, "--output", output, "--json")[1]) == [2.1, 2.2, 2.4]

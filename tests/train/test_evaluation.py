@@ -9,6 +9,7 @@ from PIL import Image
 from scipy import stats
 
 from tests.engines.mock_server import Failure, MockServer
+from tests.hosting.sites import eventually
 from tests.train.runs import AFFINITIES, command, tiny_arguments
 from uvestudy.engines.base import Engine
 from uvestudy.engines.vlm import VlmEngine
@@ -75,6 +76,20 @@ def test_the_tables_hold_both_settings_and_the_mean(server, data, tmp_path, caps
         ("Human-likeness", "baseline", pytest.approx(2)),
     ]
     assert (tmp_path / "tables/table-5.csv").is_file()
+
+
+def test_an_answer_is_on_disk_while_an_earlier_images_call_is_still_under_way(server, data, tmp_path, capsys):
+    reply = server.reply
+
+    def first_last(asked):
+        if index_of(asked.images[0], data) == 5:
+            eventually(
+                lambda: sum(len(path.read_text().split('"image"')) - 1 for path in tmp_path.glob("answers/*")) == 2
+            )
+        return reply(asked)
+
+    server.reply = first_last
+    assert run_evaluate(server, data, tmp_path, capsys, "--no-lite", "--setting", "prompted")["table-5"][0]["n"] == 3
 
 
 def test_an_outage_is_not_scored_and_finished_answers_are_not_asked_for_again(server, data, tmp_path, capsys):

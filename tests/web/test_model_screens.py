@@ -1,10 +1,14 @@
 """Connecting remote models and describing with them, over HTTP. The remote model is a mock."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
+from itertools import count
+from threading import Event
 
 from tests.engines.mock_server import ANSWER, MockServer
 from tests.factory import make_study
+from tests.hosting.sites import eventually
 from tests.rationales.scripts import add_rated, obedient
 from tests.web.researcher import Researcher, workspace_app
 from uvestudy.store.backups.backup import Backup
@@ -62,6 +66,26 @@ def test_stop_sends_no_more_calls_and_keeps_the_answers_to_those_under_way(resea
         connect(researcher, "big", server.url)
         researcher.open("describe", study).fill({"Model": "big"}).press("Describe the images")
     assert 0 < len(server.asked) == len(model_texts(store, study)) <= 4
+
+
+def test_a_kill_keeps_the_answers_so_far_and_the_page_then_says_that_the_job_was_interrupted(store, serve):
+    study, server, killed, answered = make_study(store), serve(), Event(), count()
+
+    def reply(asked):
+        if next(answered) >= 3:
+            killed.wait(60)
+        return ANSWER
+
+    researcher = Researcher(server.client("researcher"))
+    with MockServer(reply) as model, ThreadPoolExecutor() as tab:
+        connect(researcher, "big", model.url)
+        tab.submit(researcher.open("describe", study).fill({"Model": "big"}).press, "Describe the images")
+        eventually(lambda: len(model.asked) == 7)
+        server.kill()
+        killed.set()
+    server.start()
+    assert "interrupted by a restart" in researcher.open("describe", study).text
+    assert len(model_texts(store, study)) == 3
 
 
 def test_lite_does_not_run_under_another_models_name_unasked(researcher, store):

@@ -3,7 +3,7 @@
 import hashlib
 import textwrap
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NoReturn
@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING, Any, Literal, NoReturn
 from uvestudy.cli import render
 from uvestudy.cli.commands import Call, Commands
 from uvestudy.cli.terminal import count, note
+from uvestudy.engines.calls import concurrently
 from uvestudy.errors import Refusal
 from uvestudy.files.text import counted
 from uvestudy.pcot.advice import Intent
 from uvestudy.pcot.text import HEADINGS
 
 if TYPE_CHECKING:
-    from uvestudy.api import Assessor
+    from uvestudy.api import Assessor, Judged
     from uvestudy.engines.journal import Journal
     from uvestudy.files.folders import ImageFile
 
@@ -88,6 +89,8 @@ def assess(call: Call) -> int:
         failed += "error" in line
         with tqdm.external_write_mode():
             call.show(line, _as_text(line))
+    if journal:
+        journal.put_in_order(file.path for file in files)
     if failed:
         note(f"{failed} of {counted(len(files), 'image')} could not be assessed.")
     return 1 if failed else 0
@@ -117,26 +120,31 @@ def _lines(
     hashes = [_fingerprint(file, kind, args) if journal else "" for file, kind in zip(files, kinds, strict=True)]
     kept = [journal.find(file.path, sha256) if journal else None for file, sha256 in zip(files, hashes, strict=True)]
     intent = Intent(style_meant=args.style_meant, rest_pose=args.rest_pose, character=args.character)
-    # The stills go to the engine as one stream, so that it can batch them.
-    stills = assessor.judge_stills(
-        file for file, kind, line in zip(files, kinds, kept, strict=True) if kind == "still" and not line
-    )
-    for file, kind, sha256, line in zip(files, kinds, hashes, kept, strict=True):
-        if line:
-            yield line
-            continue
+
+    def keep(file: "ImageFile", sha256: str, judge: Callable[[], "Judged | Refusal"]) -> dict[str, Any]:
         try:
-            judged = (
-                next(stills) if kind == "still" else assessor.judge(file, args.sweep, args.every, render.pose_of(args))
-            )
-            if isinstance(judged, Refusal):
+            if isinstance(judged := judge(), Refusal):
                 raise judged
             judged = judged.as_character() if args.character else judged
             line = {"image": file.path, **judged.to_json(intent, assessor.lite() if args.try_hints else None)}
         except Refusal as refusal:
-            yield {"image": file.path, "error": str(refusal)}
-        else:
-            yield journal.add(line, sha256, assessor.version) if journal else line
+            return {"image": file.path, "error": str(refusal)}
+        return journal.add(line, sha256, assessor.version) if journal else line
+
+    jobs = list(zip(files, hashes, kinds, kept, strict=True))
+    waiting = [(file, sha256) for file, sha256, kind, line in jobs if kind == "still" and not line]
+    stills: Iterator[dict[str, Any]]
+    if (at_once := assessor.calls_at_once) > 1:
+        # Each thread keeps its own answer, so that none that was paid for waits behind a slow call.
+        stills = concurrently(
+            lambda job: keep(*job, assessor.judge_stills(job[:1]).__next__), waiting, at_once, in_order=True
+        )
+    else:
+        stream = assessor.judge_stills(file for file, _ in waiting)
+        stills = (keep(*job, stream.__next__) for job in waiting)
+    for file, sha256, kind, line in jobs:
+        judge = partial(assessor.judge, file, args.sweep, args.every, render.pose_of(args))
+        yield line or (next(stills) if kind == "still" else keep(file, sha256, judge))
 
 
 def _kind(file: "ImageFile") -> Literal["still", "clip", "character"]:

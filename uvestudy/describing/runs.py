@@ -20,7 +20,7 @@ from uvestudy.describing.entries import (
 )
 from uvestudy.describing.prompts import STAGED, Asking, Prompt, asking_of, prompt_for, text_and_scores
 from uvestudy.engines.anchored import Anchored
-from uvestudy.engines.base import GUIDED, Completion, Engine, GenerativeEngine, Question, assess_and_keep
+from uvestudy.engines.base import GUIDED, Completion, Engine, GenerativeEngine, Question, assess_and_keep, calls_at_once
 from uvestudy.engines.calls import concurrently
 from uvestudy.engines.clips import USUAL_FRAMES, assess_frames, worst_frame
 from uvestudy.engines.loading import EngineFor
@@ -149,9 +149,9 @@ def _answer_each(
 ) -> Generator[None, None, None]:
     stills, clips = [one for one in stimuli if not one.is_clip], [one for one in stimuli if one.is_clip]
     yield from assess_and_keep(engine, stills, lambda still: open_image(store, still), keep, stop)
-    plain = engine.plain
-    at_once = plain.concurrency if isinstance(plain, GenerativeEngine) and plain.is_remote else 1
-    yield from concurrently(lambda clip: keep(clip, _assess_clip(store, engine, clip)), clips, at_once, stop)
+    yield from concurrently(
+        lambda clip: keep(clip, _assess_clip(store, engine, clip)), clips, calls_at_once(engine), stop
+    )
 
 
 def _sees_frames_together(engine: Engine) -> bool:

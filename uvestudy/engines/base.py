@@ -223,6 +223,11 @@ class Reprompted(GenerativeEngine):
         return self._engine.ask_many(questions) if self._keep_decoding else super().ask_many(questions)
 
 
+def calls_at_once(engine: Engine) -> int:
+    """How many threads should ask this engine. A local one is better given a stream of pictures, which it batches."""
+    return asked.concurrency if isinstance(asked := engine.plain, GenerativeEngine) and asked.is_remote else 1
+
+
 def assess_and_keep(
     engine: Engine,
     items: Sequence[_Item],

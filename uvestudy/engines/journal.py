@@ -1,14 +1,16 @@
 """The file in which a batch run keeps each answer as it comes, so that the run can resume."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 from pydantic import BaseModel, Field
 
 from uvestudy.errors import Refusal
 from uvestudy.files.text import numbered_lines
-from uvestudy.files.whole import whole_file
+from uvestudy.files.whole import write_json_lines
 from uvestudy.pcot.assessment import PARTS
 
 # 0.1.0 recorded no versions. Its lite engine has this one now.
@@ -22,7 +24,7 @@ class Journal:
     """
 
     def __init__(self, path: Path, run: dict[str, str]) -> None:
-        self._path, self._run, self._version = path, run, ""
+        self._path, self._run, self._version, self._writing = path, run, "", Lock()
         self._lines: dict[str, dict[str, Any]] = {}
         lines = numbered_lines(path) if path.exists() else []
         # A run that was killed may have left half a line.
@@ -48,14 +50,21 @@ class Journal:
     def add(self, line: dict[str, Any], sha256: str, version: str = "") -> dict[str, Any]:
         self.require_version(version)
         line = line | self._run | ({"version": version} if version else {}) | {"sha256": sha256}
-        changed = line["image"] in self._lines
-        self._lines[line["image"]] = line
-        if changed:
-            self._rewrite()
-        else:
-            with self._path.open("a", encoding="utf-8") as file:
-                file.write(json.dumps(line) + "\n")
+        with self._writing:
+            changed = line["image"] in self._lines
+            self._lines[line["image"]] = line
+            if changed:
+                self._rewrite()
+            else:
+                with self._path.open("a", encoding="utf-8") as file:
+                    file.write(json.dumps(line) + "\n")
         return line
+
+    def put_in_order(self, images: Iterable[str]) -> None:
+        """Put these images' lines last, in this order. They were added as their answers arrived."""
+        for image in filter(self._lines.__contains__, images):
+            self._lines[image] = self._lines.pop(image)
+        self._rewrite()
 
     def _remember(self, number: int, line: dict[str, Any] | None) -> None:
         if line is None:
@@ -73,8 +82,7 @@ class Journal:
         self._lines[line["image"]] = line
 
     def _rewrite(self) -> None:
-        with whole_file(self._path) as draft:
-            draft.write_text("".join(json.dumps(line) + "\n" for line in self._lines.values()), encoding="utf-8")
+        write_json_lines(self._path, self._lines.values())
 
 
 def _version_of(line: dict[str, Any]) -> str:

@@ -8,12 +8,16 @@ import statistics
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from itertools import takewhile
 from pathlib import Path
+from threading import Lock
+from typing import TextIO
 
 from tqdm import tqdm
 
 from uvestudy import __version__
-from uvestudy.engines.base import Attempt, Engine, GenerativeEngine
+from uvestudy.engines.base import Attempt, Engine, GenerativeEngine, calls_at_once
+from uvestudy.engines.calls import concurrently
 from uvestudy.engines.connections import variable_prefix
 from uvestudy.engines.download import fetch
 from uvestudy.engines.loading import load_engine
@@ -78,14 +82,36 @@ def ask(
         engine = load_engine(
             spec, settings, decoding=None if parse_spec(spec).kind == "calibrated" else decoding, query=query
         )
-        attempts = tqdm(_attempts(engine, waiting), engine.name, total=len(waiting), unit="image")
         folder.mkdir(parents=True, exist_ok=True)
         with path.open("a", encoding="utf-8") as file:
-            for attempt, line in zip(attempts, waiting, strict=True):
-                answers[line.name, line.phash] = answer = _answer(engine, line, attempt)
-                # The break comes first, to close a line that an earlier run was killed in.
-                print("\n" + json.dumps(asdict(answer)), end="", file=file, flush=True)
+            for answer in tqdm(_ask_and_keep(engine, waiting, file), engine.name, total=len(waiting), unit="image"):
+                answers[answer.image, answer.phash] = answer
     return [answers[line.name, line.phash] for line in lines]
+
+
+def _ask_and_keep(engine: Engine, lines: Sequence[Line], file: TextIO) -> Iterator[Answer]:
+    """After an outage no new image is begun, but those under way are finished, second tries and all."""
+    outages, writing = list[Refusal](), Lock()
+
+    def keep(line: Line, attempt: Attempt) -> Answer | None:
+        if isinstance(result := attempt.result, Refusal) and not isinstance(result, Unparsable):
+            # A server that is down says nothing about the model, and must not be scored as its failure.
+            remedy = "Run this again to go on from there."
+            outages.append(Refusal(f"{engine.name} gave no answer for {line.name}. {result} {remedy}"))
+            return None
+        answer = _answer(engine, line, attempt)
+        with writing:
+            # The break comes first, to close a line that an earlier run was killed in.
+            print("\n" + json.dumps(asdict(answer)), end="", file=file, flush=True)
+        return answer
+
+    begun = takewhile(lambda _: not outages, lines)
+    if (at_once := calls_at_once(engine)) > 1:
+        yield from filter(None, concurrently(lambda line: keep(line, *_attempts(engine, [line])), begun, at_once))
+    else:
+        yield from filter(None, map(keep, begun, _attempts(engine, lines)))
+    if outages:
+        raise outages[0]
 
 
 def _attempts(engine: Engine, lines: Sequence[Line]) -> Iterator[Attempt]:
@@ -97,9 +123,6 @@ def _attempts(engine: Engine, lines: Sequence[Line]) -> Iterator[Attempt]:
 
 def _answer(engine: Engine, line: Line, attempt: Attempt) -> Answer:
     result = attempt.result
-    if isinstance(result, Refusal) and not isinstance(result, Unparsable):
-        # A server that is down says nothing about the model, and must not be scored as its failure.
-        raise Refusal(f"{engine.name} gave no answer for {line.name}. {result} Run this again to go on from there.")
     parts = {} if isinstance(result, Refusal) else result.parts
     scores = {name: part.score for name, part in parts.items() if part.score is not None}
     seen = any(near_copy(line.phash, phash) for phash in engine.training_hashes)
