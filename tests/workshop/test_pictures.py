@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from tests.workshop.drawn import drawn_face, irises
+from tests.workshop.drawn import drawn_face, irises, where
 from tests.workshop.scripted import as_json
 from uvestudy.faces.landmarks import Landmarks
 from uvestudy.faces.morphs import EYE_DISTANCE, EYE_LINE, Morph, framed
@@ -56,14 +56,67 @@ def test_a_morph_runs_evenly_from_one_input_to_the_other_with_one_pair_of_eyes(r
     assert "holds a longer morph" in run("morph", *faces, "--steps", 3, "--out", tmp_path / "morph", *marks)
 
 
-def test_hair_that_only_one_face_has_arrives_by_degrees():
-    bare, marks = drawn_face()
-    with_hair = bare.copy()
-    with_hair.paste((20, 30, 120), (60, 5, 180, 50))
-    morph = Morph((bare, marks), (with_hair, marks))
+HAIR = (40, 25, 15)
+
+
+def with_hair(*boxes):
+    image, landmarks = drawn_face()
+    for box in boxes:
+        image.paste(HAIR, box)
+    return image, landmarks
+
+
+@pytest.mark.parametrize(
+    "boxes",
+    [[(60, 15, 180, 55)], [(60, 30, 180, 85)], [(60, 30, 180, 55), (172, 40, 200, 250)]],
+    ids=["a crown", "a fringe", "a plait"],
+)
+def test_hair_that_only_one_face_has_grows_by_degrees_and_is_never_seen_through(boxes):
+    bare, hairy = drawn_face(), with_hair(*boxes)
+    morph = Morph(bare, hairy)
     steps = np.array([np.asarray(morph.at(step / 6)) for step in range(7)], int)
     changes = np.abs(np.diff(steps, axis=0)).mean(axis=(1, 2, 3))
-    assert changes[1:] / changes[:-1] == pytest.approx(np.ones(5), abs=0.3)
+    assert changes[1:] / changes[:-1] == pytest.approx(np.ones(5), abs=0.35)
+    # Hair has 25 of green, and the skin and the background 150 or more. The eyes, brows and lips stay as they are.
+    green = steps[..., 1][:, np.asarray(bare[0])[..., 1] > 130]
+    solid, faint = (green < 60).sum(axis=1), ((green >= 60) & (green < 125)).sum(axis=1)
+    assert solid[3] / solid[6] == pytest.approx(0.5, abs=0.25) and faint.max() < 0.25 * solid[6]
+
+
+def test_a_framed_morph_ends_both_necks_where_the_shorter_one_ends():
+    image, landmarks = drawn_face()
+    chin = round(landmarks[8][1])
+    image.paste((200, 40, 40), (90, chin, 150, image.height))
+    morph = Morph((image, landmarks), (image.crop((0, 0, image.width, chin + 8)), landmarks), 300)
+    lowest = [where(morph.at(share), (200, 40, 40)).imag.max() for share in (0, 0.5, 1)]
+    assert np.ptp(lowest) <= 2 and lowest[0] < 290
+
+
+def busy():
+    image, landmarks = drawn_face()
+    for left in range(0, 240, 20):
+        image.paste((left, 255 - left, 90), (left, 0, left + 20, 30))
+    image.paste("white", (0, 30, 30, 280))
+    return image, landmarks
+
+
+@pytest.mark.parametrize(
+    ("second", "words", "oval_helps"),
+    [
+        (busy(), "plain background", True),
+        (with_hair((25, 5, 215, 85), (8, 50, 75, 270), (165, 50, 232, 270)), "differ too", True),
+        (with_hair((85, 135, 155, 150), (100, 185, 140, 200)), "show through", False),
+    ],
+)
+def test_a_pair_that_would_not_be_fit_to_show_is_refused_with_the_reason(run, faces, marks, second, words, oval_helps):
+    second[0].save(faces[1])
+    faces[1].with_suffix(".json").write_text(as_json(second[1]))
+    pictures = ["morph", *faces, "--steps", 2, "--out", out := faces[0].with_name("morph"), *marks]
+    assert words in run(*pictures) and not out.exists()
+    assert len(run(*pictures, "--anyway")) == 2
+    a_set = ["workshop", "morph", *faces, "--steps", 2, "--collection", "steps", *marks]
+    assert words in run(*a_set)
+    assert not isinstance(run(*a_set, "--oval" if oval_helps else "--anyway"), str)
 
 
 def test_an_upside_down_face_is_morphed_upright(run, faces, marks, tmp_path):

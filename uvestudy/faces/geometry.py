@@ -80,6 +80,11 @@ class FaceShape:
         return centre + (rim - centre) * 0.88
 
     @property
+    def below_the_brows(self) -> np.ndarray:
+        """The outline of the features and the chin, without the temples."""
+        return self.points[[*range(4, 13), 45, 24, 19, 36]]
+
+    @property
     def lips(self) -> np.ndarray:
         return np.concatenate([curve(self.points[48:55]), curve(self.points[[54, 55, 56, 57, 58, 59, 48]])])
 

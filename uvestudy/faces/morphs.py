@@ -1,12 +1,15 @@
-"""Putting faces into one frame, and morphing between two. Neither invents pixels that a picture lacks."""
+"""Putting faces into one frame, and morphing between two."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import cv2
 import numpy as np
 from PIL import Image
 
-from uvestudy.errors import Refusal
+from uvestudy.faces import layers
 from uvestudy.faces.geometry import FaceShape, Window, blur, eight_bit, mix, pairs, ramp
 from uvestudy.faces.landmarks import CHIN, FOREHEAD, Landmarks
 
@@ -17,10 +20,6 @@ _EYES_TO_CHIN = (0.25, 0.46)
 _WIDEST_FACE = 0.75
 
 _FIELD_SIDE = 256
-# Colours, on 0..1, that differ by less than this count as one background.
-_ALIKE = 0.08
-# The directions, on a face's own axes, in which the outlines of two heads are matched: all but straight down.
-_RAYS = np.exp(1j * np.radians(np.linspace(115, 425, 32)))
 
 Marked = tuple[Image.Image, Landmarks]
 
@@ -31,15 +30,7 @@ def framed(image: Image.Image, landmarks: Landmarks, side: int) -> Marked:
     A face of far from human proportions keeps the eye line, and is scaled to fit. Where the frame passes the picture's
     edge, the picture fades into its background.
     """
-    face = FaceShape(landmarks)
-    apart = side * _eye_distance(face)
-    if (factor := apart / face.unit) < 1:
-        # Shrunk first, since the turn below would skip pixels and leave jagged edges.
-        size = max(1, round(image.width * factor)), max(1, round(image.height * factor))
-        landmarks = landmarks.moved(np.divide(size, image.size))
-        image, face = image.resize(size, Image.Resampling.LANCZOS), FaceShape(landmarks)
-    turn = apart / (face.eyes[1].centre - face.eyes[0].centre)
-    return _placed(image, face, (side, side), turn, complex(side / 2 - 0.5, EYE_LINE * side - 0.5) - turn * face.middle)
+    return _Placing.in_frame(image, landmarks, side).picture()
 
 
 def in_oval(image: Image.Image) -> Image.Image:
@@ -62,14 +53,14 @@ def fitted(image: Image.Image, landmarks: Landmarks, size: tuple[int, int]) -> M
     if image.size == size:
         return image, landmarks
     factor, pixels = max(size[0] / image.width, size[1] / image.height), _colours(image)
-    if _is_plain(pixels):
-        left, top, width, _ = cv2.boundingRect(_foreground(pixels).astype(np.uint8))
+    if layers.is_plain(pixels):
+        left, top, width, _ = cv2.boundingRect(layers.foreground(pixels).astype(np.uint8))
         factor = min(factor, size[0] / max(width, 1), size[1] / (image.height - top))
         inner = max(1, round(image.width * factor)), max(1, round(image.height * factor))
         face = FaceShape(landmarks.moved(np.divide(inner, image.size)))
         # It stands on the bottom edge, where the neck is cut.
         corner = complex(round(size[0] / 2 - (left + width / 2) * factor), size[1] - inner[1])
-        return _placed(image.resize(inner, Image.Resampling.LANCZOS), face, size, 1, corner)
+        return _Placing(image.resize(inner, Image.Resampling.LANCZOS), face, size, 1, corner).picture()
     kept = np.minimum(np.divide(size, factor), image.size)
     low = np.clip(landmarks.points.mean(axis=0) - kept / 2, 0, image.size - kept)
     box = (*low, *np.minimum(low + kept, image.size))
@@ -86,30 +77,63 @@ def eyes_and_mouth(landmarks: Landmarks, size: tuple[int, int]) -> Image.Image:
 
 
 class Morph:
-    """Two pictures of one size, matched point by point, so that every part changes by the same share at each step.
+    """Two pictures, matched point by point, so that every part changes by the same share at each step.
 
-    A thin-plate spline joins the landmarks and, on plain backgrounds, the outlines of the heads, so that hair grows
-    and shrinks instead of showing through. The match is kept as one field on the halfway picture (Liao and others,
-    2014): the point p there is p − field in the first picture and p + field in the second.
+    A thin-plate spline joins the landmarks, and is then bent to join the hairlines and the outlines of the heads. The
+    match is kept as one field on the halfway picture (Liao and others, 2014): the point p there is p − field in the
+    first picture and p + field in the second. `layers.blended` keeps opaque whatever is left unmatched.
+
+    The pictures are of one size, or are framed to `side`. Framed necks both end where the shorter one does.
     """
 
-    def __init__(self, first: Marked, second: Marked) -> None:
-        if first[0].size != second[0].size:
-            raise Refusal("The two pictures of a morph must be of one size.")
-        self._ends, self._size = [_colours(first[0]), _colours(second[0])], first[0].size
-        window, faces = Window(0, 0, *self._size), (FaceShape(first[1]), FaceShape(second[1]))
-        self._grid, self._coarse = window.grid(), window.grid(_FIELD_SIDE)
-        field = _spline(*self._matches(*faces), window.grid(_FIELD_SIDE // 2), faces[0].unit + faces[1].unit)
+    def __init__(self, first: Marked, second: Marked, side: int = 0) -> None:
+        self.plain, self._floor = [layers.is_plain(_colours(image)) for image, _ in (first, second)], None
+        if side:
+            frames = [_Placing.in_frame(*end, side) for end in (first, second)]
+            self._floor = min((frame.floor() for frame in frames), key=lambda floor: floor[0])
+            first, second = (frame.picture(fades_below=False) for frame in frames)
+        self._faces, self._size = (FaceShape(first[1]), FaceShape(second[1])), first[0].size
+        colours, window = [_colours(first[0]), _colours(second[0])], Window(0, 0, *self._size)
+        self._backdrops = list(map(layers.backdrop, colours, self._faces))
+        regions = list(map(layers.regions, colours, self._backdrops, self._faces))
+        if not all(self.plain):
+            # With no outline to go by, the whole picture counts as the figure.
+            regions = [np.maximum(each, np.array([1, 0], np.float32)) for each in regions]
+        self._ends = [np.dstack(end) for end in zip(colours, regions, strict=True)]
+        self._halfway = FaceShape(Landmarks((first[1].points + second[1].points) / 2))
+        self._grid, self._coarse, grid = window.grid(), window.grid(_FIELD_SIDE), window.grid(_FIELD_SIDE // 2)
+        unit, features = self._halfway.unit, layers.depth(window.fill(self._halfway.below_the_brows))
+        field = _spline(*self._matches(), grid, 2 * unit)
+        field = _outlines_matched(field, grid, regions, ramp(-_sampled(features, grid), 0, 0.2 * unit), unit)
         self._field = _resized(field, self._coarse.shape[::-1]).astype(np.complex64)
 
     def at(self, share: float) -> Image.Image:
         """The face that has `share` of the second's shape and colour. 0 and 1 give the pictures themselves."""
         if share in (0, 1):
-            return Image.fromarray(eight_bit(self._ends[int(share)]))
+            return self._finished(self._ends[int(share)][..., :3], share, share)
         return self.mixed(share, share)
 
     def mixed(self, shape: float, colour: float) -> Image.Image:
         """The face with one share of the second's shape, and another of its colour."""
+        return self._finished(layers.blended(*self._aligned(shape), shape, colour, self._halfway.unit), shape, colour)
+
+    def unmatched_hair(self) -> float:
+        """The area above the chin where the two show different layers, in squares of the distance between the eyes."""
+        first, second = (end[: max(1, round(self._halfway.points[CHIN].imag)), :, 3:] for end in self._aligned(0.5))
+        return float(np.abs(first - second).max(axis=2).sum()) / self._halfway.unit**2
+
+    def unmatched_face(self) -> float:
+        """The area of skin where only one of the two has a marking, such as a fringe, glasses or a mask."""
+        ends, unit = self._aligned(0.5), self._halfway.unit
+        skin = (ends[0][..., 4] > 0.5) & (ends[1][..., 4] > 0.5)
+        skin &= Window(0, 0, *self._size).fill(self._halfway.outline) > 0.5
+        first, second = (blur(end[..., :3], 0.02 * unit) / (np.median(end[skin][:, :3]) + 0.01) for end in ends)
+        # What differs over a wide area is the skin's tone or the light, which blend well.
+        gap = first - second - layers.spread(first - second, skin, 0.2 * unit)
+        return float((np.abs(gap).max(axis=2) > 0.4)[skin].sum()) / unit**2
+
+    def _aligned(self, shape: float) -> tuple[np.ndarray, np.ndarray]:
+        """Both pictures with their regions, warped to that share of the second's shape."""
         halfway, step = self._coarse, np.divide(self._size, self._coarse.shape[::-1])
         for _ in range(32):
             cells = (halfway.real + 0.5) / step[0] - 0.5 + 1j * ((halfway.imag + 0.5) / step[1] - 0.5)
@@ -117,26 +141,86 @@ class Morph:
             halfway = halfway + 0.6 * (self._coarse - (2 * shape - 1) * field - halfway)
         field = _resized(field, self._size)
         sources = self._grid - 2 * shape * field, self._grid + 2 * (1 - shape) * field
-        # Where the warp reaches past one picture's edge, the other supplies the pixels.
-        first, second = (ramp(_inside(points, self._size), -max(self._size) / 80, 0) + 1e-3 for points in sources)
-        weight = second * (colour + 1e-3) / (first * (1 - colour + 1e-3) + second * (colour + 1e-3))
-        start, end = map(_sampled, self._ends, sources)
-        return Image.fromarray(eight_bit(mix(start, end, weight)))
+        return self._warped(0, sources[0]), self._warped(1, sources[1])
 
-    def _matches(self, first: FaceShape, second: FaceShape) -> tuple[np.ndarray, np.ndarray]:
+    def _warped(self, which: int, sources: np.ndarray) -> np.ndarray:
+        end = self._ends[which]
+        warped = np.dstack([_sampled(end[..., :3], sources), _sampled(end[..., 3:], sources)])
+        if not all(self.plain):
+            return warped
+        # Beside and above the head, what lies past the picture's edge is backdrop, or hair would run out in streaks.
+        past = ramp(np.minimum.reduce(_from_edges(sources, self._size)[:3]), -1, -3)
+        past *= sources.imag < self._faces[which].points[CHIN].imag
+        return mix(warped, np.dstack([self._backdrops[which], np.zeros_like(end[..., 3:])]), past)
+
+    def _finished(self, pixels: np.ndarray, shape: float, colour: float) -> Image.Image:
+        """The picture, with a framed neck fading into the backdrop."""
+        if self._floor:
+            (room, down), unit = self._floor, self._halfway.unit
+            chin = (1 - shape) * self._faces[0].points[CHIN] + shape * self._faces[1].points[CHIN]
+            below = ((self._grid - chin) / down).real - room
+            if (width := min(0.3 * unit, room, 3 * below.max())) > 0:
+                backdrop = (1 - colour) * self._backdrops[0] + colour * self._backdrops[1]
+                pixels = mix(pixels, backdrop, ramp(below, -width, 0))
+        return Image.fromarray(eight_bit(pixels))
+
+    def _matches(self) -> tuple[np.ndarray, np.ndarray]:
         """Points of the first picture, and the same points of the second."""
-        outlines = np.array([_head_outline(*end) for end in zip(self._ends, (first, second), strict=True)])
         # The forehead's points are only a guess at the hairline, so they are left out.
-        features = np.array([face.points[: FOREHEAD[0]] for face in (first, second)])
-        ends = np.hstack([features, outlines[:, np.isfinite(outlines).all(axis=0)]])
-        # The frame's edge stays where it is, except near a head that must move across it.
+        ends = np.array([face.points[: FOREHEAD[0]] for face in self._faces])
+        # The bottom edge stays where it is, as do all those of a busy picture, except near a head that crosses one.
         along, (width, height) = np.linspace(0, 1, 5), self._size
-        edge = np.concatenate(
-            [along * width, along * width + 1j * height, 1j * along * height, width + 1j * along * height]
-        )
+        others = [] if all(self.plain) else [along * width, 1j * along * height, width + 1j * along * height]
+        edge = np.unique(np.concatenate([along * width + 1j * height, *others]))
         room = np.abs(edge[:, None] - ends.mean(axis=0)) - 1.5 * np.abs(ends[0] - ends[1])
-        pins = edge[room.min(axis=1) > 0.2 * first.unit]
+        pins = edge[room.min(axis=1) > 0.2 * self._halfway.unit]
         return np.append(ends[0], pins), np.append(ends[1], pins)
+
+
+@dataclass(frozen=True)
+class _Placing:
+    """A picture on a canvas of `size`, with each point p moved to p × turn + shift."""
+
+    image: Image.Image
+    face: FaceShape
+    size: tuple[int, int]
+    turn: complex
+    shift: complex
+
+    @classmethod
+    def in_frame(cls, image: Image.Image, landmarks: Landmarks, side: int) -> Self:
+        face = FaceShape(landmarks)
+        apart = side * _eye_distance(face)
+        if (factor := apart / face.unit) < 1:
+            # Shrunk first, since the turn would skip pixels and leave jagged edges.
+            size = max(1, round(image.width * factor)), max(1, round(image.height * factor))
+            landmarks = landmarks.moved(np.divide(size, image.size))
+            image, face = image.resize(size, Image.Resampling.LANCZOS), FaceShape(landmarks)
+        turn = apart / (face.eyes[1].centre - face.eyes[0].centre)
+        return cls(image, face, (side, side), turn, complex(side / 2 - 0.5, EYE_LINE * side - 0.5) - turn * face.middle)
+
+    def floor(self) -> tuple[float, complex]:
+        """How far the picture's bottom edge lies from the chin on the canvas, and in which direction."""
+        room = max(self.image.height - 0.5 - self.face.points[CHIN].imag, 0.04 * self.face.unit)
+        return room * abs(self.turn), 1j * self.turn / abs(self.turn)
+
+    def picture(self, fades_below: bool = True) -> Marked:
+        """Past the picture's edges, the canvas has its background's colour."""
+        pixels, face = _colours(self.image), self.face
+        sources = (Window(0, 0, *self.size).grid() - self.shift) / self.turn
+        background, shown = layers.background(pixels), np.ones(sources.shape, np.float32)
+        edges = [pixels[:, 0], pixels[:, -1], pixels[0], *([pixels[-1]] if fades_below else [])]
+        distances = _from_edges(sources, self.image.size), _from_edges(face.outline, self.image.size)
+        for edge, distance, of_the_face in zip(edges, *distances, strict=False):
+            if (passed := -distance.min()) > 0:
+                # A neck or shoulders fade slowly, hair that only touches the edge hardly at all, and the face never.
+                cut = np.count_nonzero(np.abs(edge - background).max(axis=1) > layers.ALIKE)
+                width = min(0.3 * face.unit, 0.15 * cut**2 / face.unit, 3 * passed, of_the_face.min())
+                shown *= ramp(distance, 0, max(width, 0.02 * face.unit))
+        if shown.min() < 1 and layers.is_plain(pixels):
+            background = _sampled(layers.backdrop(pixels, face), sources)
+        placed = mix(_sampled(pixels, sources), background, 1 - shown)
+        return Image.fromarray(eight_bit(placed)), Landmarks(pairs(face.points * self.turn + self.shift) + 0.5)
 
 
 def _eye_distance(face: FaceShape) -> float:
@@ -146,61 +230,30 @@ def _eye_distance(face: FaceShape) -> float:
     return min(float(np.clip(EYE_DISTANCE * drop, *_EYES_TO_CHIN)) / drop, _WIDEST_FACE / width)
 
 
-def _placed(image: Image.Image, face: FaceShape, size: tuple[int, int], turn: complex, shift: complex) -> Marked:
-    """The picture on a canvas of its background's colour, with each point p moved to p × turn + shift."""
-    pixels, sources = _colours(image), (Window(0, 0, *size).grid() - shift) / turn
-    background, shown = _background(pixels), np.ones(sources.shape, np.float32)
-    edges = pixels[:, 0], pixels[:, -1], pixels[0], pixels[-1]
-    distances = _from_edges(sources, image.size), _from_edges(face.outline, image.size)
-    for edge, distance, of_the_face in zip(edges, *distances, strict=True):
-        if (passed := -distance.min()) > 0:
-            # A neck or shoulders fade slowly, hair that only touches the edge hardly at all, and the face never.
-            cut = np.count_nonzero(np.abs(edge - background).max(axis=1) > _ALIKE)
-            width = min(0.3 * face.unit, 0.15 * cut**2 / face.unit, 3 * passed, of_the_face.min())
-            shown *= ramp(distance, 0, max(width, 0.02 * face.unit))
-    placed = mix(_sampled(pixels, sources), background, 1 - shown)
-    return Image.fromarray(eight_bit(placed)), Landmarks(pairs(face.points * turn + shift) + 0.5)
-
-
 def _from_edges(points: np.ndarray, size: tuple[int, int]) -> list[np.ndarray]:
     """How far the points lie inside each of a picture's four edges."""
     return [points.real + 0.5, size[0] - 0.5 - points.real, points.imag + 0.5, size[1] - 0.5 - points.imag]
 
 
-def _inside(points: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    return np.minimum.reduce(_from_edges(points, size))
+def _outlines_matched(
+    field: np.ndarray, grid: np.ndarray, regions: Sequence[np.ndarray], free: np.ndarray, unit: float
+) -> np.ndarray:
+    """The field, bent where it is `free` until the regions' nearby edges meet (Thirion's demons, 1998)."""
+    step, bend = abs(grid[0, 1] - grid[0, 0]), np.zeros_like(field)
 
+    def smoothed(vectors: np.ndarray, share: float) -> np.ndarray:
+        return _complex(blur(pairs(vectors).astype(np.float32), share * unit / step))
 
-def _background(pixels: np.ndarray) -> np.ndarray:
-    """The colour of the edge near the top corners, where a portrait shows its background."""
-    down, across = (length // 6 + 1 for length in pixels.shape[:2])
-    corners = pixels[0, :across], pixels[0, -across:], pixels[:down, 0], pixels[:down, -1]
-    return np.median(np.concatenate(corners), axis=0)
-
-
-def _foreground(pixels: np.ndarray) -> np.ndarray:
-    return np.abs(pixels - _background(pixels)).max(axis=2) > _ALIKE
-
-
-def _is_plain(pixels: np.ndarray) -> bool:
-    """Whether most of the top edge and the upper sides have the background's colour."""
-    upper = _foreground(pixels)[: len(pixels) * 3 // 4 + 1]
-    return bool(np.concatenate([upper[0], upper[:, 0], upper[:, -1]]).mean() < 0.4)
-
-
-def _head_outline(pixels: np.ndarray, face: FaceShape) -> np.ndarray:
-    """Where each of _RAYS leaves the hair and head, or the picture. NaN unless the background is plain."""
-    if not _is_plain(pixels):
-        return _RAYS * np.nan
-    centre, radii = face.outline.mean(), np.linspace(0, 4, 320) * np.abs(face.outline - face.outline.mean()).mean()
-    rays = centre + _RAYS[:, None] * face.across * radii
-    unlike = blur(_foreground(pixels).astype(np.float32), 0.05 * face.unit)
-    is_head = (_sampled(unlike, rays, cv2.INTER_LINEAR) > 0.5) & (_inside(rays, (pixels.shape[1], len(pixels))) > 0)
-    # A little of the background is counted in, so that hair which one face lacks has room to grow from.
-    polar = (face.outline - centre) / face.across
-    least = np.interp(np.angle(_RAYS), np.angle(polar), np.abs(polar), period=2 * np.pi) + 0.08 * face.unit
-    leaves = ~is_head & (radii > least[:, None])
-    return np.where(leaves.any(axis=1), rays[np.arange(len(rays)), leaves.argmax(axis=1)], np.nan)
+    for reach in (0.3, 0.15, 0.08):
+        soft = [blur(each, reach * unit / 2) for each in regions]
+        for _ in range(20):
+            first = _sampled(soft[0], grid - field - bend, cv2.INTER_LINEAR)
+            second = _sampled(soft[1], grid + field + bend, cv2.INTER_LINEAR)
+            down, across = np.gradient(first + second, step / unit, axis=(0, 1))
+            slope, gap = across + 1j * down, first - second
+            pull = unit * (gap * slope).sum(axis=2) / ((np.abs(slope) ** 2 + 100 * gap**2).sum(axis=2) + 0.01)
+            bend = free * smoothed(0.85 * bend + smoothed(pull, reach), 0.05)
+    return field + bend
 
 
 def _spline(first: np.ndarray, second: np.ndarray, grid: np.ndarray, unit: float) -> np.ndarray:

@@ -22,7 +22,7 @@ class Skin:
         grid = self.window.grid(_MASK_SIDE)
         small = cv2.resize(self.lab, grid.shape[::-1], interpolation=cv2.INTER_AREA)
         self.colour, alike = skin_likeness(small, grid, face)
-        head = _head_and_neck(grid, face)
+        head = head_and_neck(grid, face)
         # Where the surroundings have the skin's colour too, as with a statue on grey, only the landmarks tell.
         surrounded = ramp(np.average(alike, weights=(head < 0.5) + 1e-6), 0.2, 0.4)
         alike = cv2.resize(alike * head, (self.window.width, self.window.height))
@@ -161,7 +161,7 @@ def skin_likeness(lab: np.ndarray, grid: np.ndarray, face: FaceShape) -> tuple[n
     return colour, ramp(np.sqrt(weaker**2 + off_hue**2 + lighter**2), 1.7, 0.9).astype(np.float32)
 
 
-def _head_and_neck(grid: np.ndarray, face: FaceShape) -> np.ndarray:
+def head_and_neck(grid: np.ndarray, face: FaceShape) -> np.ndarray:
     """1 where the face, ears and neck can be, fading to 0 around them."""
     outline, local = face.local(face.outline), face.local(grid)
     half = max(np.ptp(outline.real) / 2, 0.1)

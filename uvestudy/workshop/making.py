@@ -5,13 +5,14 @@ from dataclasses import replace
 
 from PIL import Image, ImageOps
 
+from uvestudy.errors import Option, Refusal, Remedy
 from uvestudy.faces.edits import edit
 from uvestudy.faces.morphs import Morph, eyes_and_mouth, fitted, framed, in_oval, upright
 from uvestudy.instruments.collections import entity_stimuli
 from uvestudy.library import NewStimulus
 from uvestudy.workshop.generators import Generated, ImageModel
 from uvestudy.workshop.recipes import Recipe
-from uvestudy.workshop.sources import SourceFace
+from uvestudy.workshop.sources import SourceFace, unlike_poses
 
 # Levels 2 to 5 of Kishnani and Castro. Level 1 is the photograph, and level 2 starts from it.
 _PROMPTS = {
@@ -23,11 +24,13 @@ _PROMPTS = {
 _CARTOON_PROMPT = "a portrait of the same character as a cartoon, in the style of a 3D animated film"
 _CARTOON_STRENGTH = 0.55
 _CARTOON_EDITS = {"stylise": 1, "eye-size": 1.25, "smooth-skin": 0.7}
+# In squares of the distance between the eyes. Past these, most middle steps have patches or doubled parts.
+_MOST_UNMATCHED_HAIR, _MOST_UNMATCHED_FACE = 2.0, 0.45
 
 
 def edited_set(recipe: Recipe, faces: Sequence[SourceFace]) -> Iterator[NewStimulus]:
     """The pictures of a set that needs no image model."""
-    if recipe.side:
+    if recipe.side and recipe.kind != "morph":
         faces = [SourceFace(face.name, *framed(*face.marked, recipe.side)) for face in faces]
     make = {"graded": _graded, "morph": _morph, "blends": _blends, "framed": _framed, "cartoon": _stylised}[recipe.kind]
     for stimulus in make(recipe, faces):
@@ -55,10 +58,27 @@ def generated_set(
         yield _at_level(face, square(made.image), {"level": level}), made
 
 
-def morph_between(first: SourceFace, second: SourceFace) -> Morph:
-    """A morph between two faces, both turned upright, at the size of the first."""
-    start = upright(*first.marked)
-    return Morph(start, fitted(*upright(*second.marked), start[0].size))
+def morph_between(first: SourceFace, second: SourceFace, side: int = 0) -> Morph:
+    """A morph between two faces, both turned upright, and framed to `side` or else at the size of the first."""
+    start, end = upright(*first.marked), upright(*second.marked)
+    return Morph(start, end, side) if side else Morph(start, fitted(*end, start[0].size))
+
+
+def require_fit(morph: Morph, first: SourceFace, second: SourceFace, oval: bool = False) -> None:
+    """Refuse a morph whose middle steps would not be fit to show. An `oval` hides the hair and the background."""
+    busy = [face.name for face, is_plain in zip((first, second), morph.plain, strict=True) if not is_plain]
+    both, outside = f"{first.name} and {second.name}", " A set in an oval leaves that out."
+    if doubt := unlike_poses(first, second):
+        flaw = doubt
+    elif morph.unmatched_face() > _MOST_UNMATCHED_FACE:
+        flaw = f"Parts of the faces of {both}, such as brows, a fringe or glasses, do not match and would show through."
+    elif busy and not oval:
+        flaw = f"{busy[0]} has too little plain background, so its surroundings would show through.{outside}"
+    elif not oval and morph.unmatched_hair() > _MOST_UNMATCHED_HAIR:
+        flaw = f"The hair and outlines of {both} differ too much for one to grow into the other.{outside}"
+    else:
+        return
+    raise Refusal(Remedy(f"{flaw} Choose a pair that is more alike, or morph these anyway (", Option("anyway"), ")."))
 
 
 def categories(recipe: Recipe, faces: Sequence[SourceFace]) -> list[str]:
@@ -79,14 +99,19 @@ def _graded(recipe: Recipe, faces: Sequence[SourceFace]) -> Iterator[NewStimulus
 
 
 def _morph(recipe: Recipe, faces: Sequence[SourceFace]) -> Iterator[NewStimulus]:
-    morph, pair = morph_between(*faces), replace(faces[0], name=f"{categories(recipe, faces)[0]}.png")
+    morph, pair = (
+        morph_between(faces[0], faces[1], recipe.side),
+        replace(faces[0], name=f"{categories(recipe, faces)[0]}.png"),
+    )
+    if not recipe.anyway:
+        require_fit(morph, faces[0], faces[1], recipe.oval)
     for step, levels in enumerate(recipe.levels):
         yield _at_level(pair, morph.at(step / (recipe.steps - 1)), levels)
 
 
 def _blends(recipe: Recipe, faces: Sequence[SourceFace]) -> list[NewStimulus]:
     real, landmarks = upright(*faces[0].marked)
-    modelled = morph_between(*faces).mixed(shape=0, colour=1)
+    modelled = morph_between(faces[0], faces[1]).mixed(shape=0, colour=1)
     return entity_stimuli(faces[0].stem, real, modelled, eyes_and_mouth(landmarks, real.size), recipe.group)
 
 

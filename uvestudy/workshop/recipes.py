@@ -52,6 +52,7 @@ class Product(Form):
 class Recipe(Form):
     """`frame` is the side to which faces are cropped, or 0. `products` is filled in once the set is made.
 
+    `anyway` makes a morph even of a pair that would be refused as too unlike.
     `method` numbers the way in which the pictures were framed and morphed. The first recipes did not record it.
     """
 
@@ -60,6 +61,7 @@ class Recipe(Form):
     steps: int = Field(7, ge=2, le=MOST_STEPS, title="Steps")
     frame: int = Field(0, ge=0, le=MAX_SIDE, title="Frame")
     oval: bool = False
+    anyway: bool = False
     group: str = ONE_GROUP
     subject: str = Field("a person", min_length=1, max_length=200, title="Subject")
     image_model: str = ""

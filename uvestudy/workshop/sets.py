@@ -28,7 +28,7 @@ from uvestudy.study.studies import Study
 from uvestudy.workshop.generators import Generated, load_image_model
 from uvestudy.workshop.making import categories, edited_set, generated_set
 from uvestudy.workshop.recipes import METHOD, MOST_PICTURES, Product, Recipe, Source
-from uvestudy.workshop.sources import SourceFace, pixel_hash, pose_notes, with_landmarks
+from uvestudy.workshop.sources import SourceFace, pixel_hash, unlike_poses, with_landmarks
 
 _Made = Iterator[tuple[NewStimulus, Generated | None]]
 _Parts = Sequence[tuple[Recipe, Sequence[SourceFace]]]
@@ -82,7 +82,8 @@ def make_set(
         faces = with_landmarks(faces, landmarks)
         parts = [(recipe, faces)]
     notes = [face.note for face in faces if face.note]
-    notes += pose_notes(*faces) if recipe.kind in _PAIRS else []
+    if recipe.kind == "blends" and (doubt := unlike_poses(*faces)):
+        notes.append(doubt)
     stimuli = [stimulus for saved, _ in _make(store, collection, parts, replace, report) for stimulus in saved]
     return MadeSet(collection, stimuli, notes)
 
@@ -105,6 +106,8 @@ def remake_set(
     for recipe in recipes:
         recipe.count(len(recipe.sources))
         _require_like(store, collection, recipe)
+        # A morph that was made once is made again, whatever its flaws.
+        recipe = recipe.model_copy(update={"anyway": recipe.anyway or recipe.kind == "morph"})
         marks = [Landmarks(np.array(source.landmarks)) if source.landmarks else None for source in recipe.sources]
         parts.append(
             (recipe, [SourceFace(s.name, found[s.sha256], at) for s, at in zip(recipe.sources, marks, strict=True)])

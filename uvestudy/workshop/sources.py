@@ -76,10 +76,10 @@ def edited_at_full_size(content: bytes, landmarks: Landmarks, settings: Mapping[
     return png_bytes(edit(image, landmarks.moved(max(1, max(image.size) / MAX_SIDE)), settings))
 
 
-def pose_notes(first: SourceFace, second: SourceFace) -> list[str]:
+def unlike_poses(first: SourceFace, second: SourceFace) -> str | None:
     if abs(FaceShape(first.marked[1]).turn - FaceShape(second.marked[1]).turn) <= _MOST_TURN:
-        return []
-    return [f"{first.name} and {second.name} look in different directions, so their blends will be distorted."]
+        return None
+    return f"{first.name} and {second.name} look in different directions, so a blend of them is distorted."
 
 
 def _read(face: SourceFace, file: Path) -> SourceFace:

@@ -26,7 +26,7 @@ from uvestudy.workshop.sources import CONSENT
 # For each kind, its label and what it makes.
 _KINDS = {
     "graded": ("Graded", "Each face with one feature at several strengths, or two crossed."),
-    "morph": ("Morph", "Equal steps from one face to another. Both should look the same way."),
+    "morph": ("Morph", "Equal steps from one face to another. Both should look the same way, on plain backgrounds."),
     "blends": ("17 blends", "The eyes and mouth, and the rest, made real by sixths. The first face is the photograph."),
     "framed": ("Framed", "Faces cropped to one size and eye line, so that framing is no confound."),
     "generated": (
@@ -109,6 +109,7 @@ def _making_fields(visit: Visit) -> list[Field]:
         Field("collection", "Name of the set", hint="The collection in which it is saved."),
         Field("frame", "Crop to one size and eye line", "check", True, when=_for(*_EDITED)),
         Field("oval", "Show the face alone, in an oval", "check", when=_for(*_EDITED)),
+        Field("anyway", "Morph even a pair that is too unlike", "check", when=_for("morph")),
         Field("replace", "Replace the set's earlier pictures of these faces", "check"),
     ]
 
@@ -124,7 +125,8 @@ def _make(visit: Visit, kind: str, collection: str, replace: bool, **typed: Any)
         return in_child(
             workshop_jobs.make, settings, sets.remake_set, name, recipes, pictures, replace, secrets=secrets
         )
-    values = {key: typed[key] for key in ("steps", "image_model", "seed", "subject", "oval") if typed[key] is not None}
+    plain = "steps", "image_model", "seed", "subject", "oval", "anyway"
+    values = {key: typed[key] for key in plain if typed[key] is not None}
     if kind in _EDITED:
         values["frame"] = USUAL_SIDE if typed["frame"] else 0
     if kind == "graded":
