@@ -38,7 +38,9 @@ def backdrop(pixels: np.ndarray, face: FaceShape) -> np.ndarray:
     same_tint = np.ptp(pixels - found, axis=2) < ALIKE / 2
     possible = same_tint & (Window(0, 0, *pixels.shape[1::-1]).fill(face.outline) < 0.5)
     for _ in range(5):
-        found = spread(pixels, possible & (np.abs(pixels - found).max(axis=2) < ALIKE / 2), 0.2 * face.unit)
+        known = possible & (np.abs(pixels - found).max(axis=2) < ALIKE / 2)
+        # Specks of the figure have the backdrop's colour too, so only wide stretches count.
+        found = _spread(pixels, known & (blur(known.astype(np.float32), 0.04 * face.unit) > 0.95), 0.2 * face.unit)
     return found
 
 
@@ -103,8 +105,8 @@ def _layer(first: np.ndarray, second: np.ndarray, known: np.ndarray, colour: flo
     weights = known + 0.01 * known[::-1]
     own = known / (weights + 1e-9)
     tones = (
-        spread(mix(second, first, own[0]), weights[0], reach),
-        spread(mix(first, second, own[1]), weights[1], reach),
+        _spread(mix(second, first, own[0]), weights[0], reach),
+        _spread(mix(first, second, own[1]), weights[1], reach),
     )
     trusted = [each * (ramp(blur(each, reach / 3), 0.5, 0.95) + 0.02) for each in known]
     of_first, of_second = trusted[0] * (1.001 - colour), trusted[1] * (0.001 + colour)
@@ -151,7 +153,7 @@ def _solid(mask: np.ndarray, features: np.ndarray) -> np.ndarray:
     return ndimage.binary_fill_holes(ndimage.binary_propagation(features, mask=mask | features))
 
 
-def spread(pixels: np.ndarray, known: np.ndarray, sigma: float) -> np.ndarray:
+def _spread(pixels: np.ndarray, known: np.ndarray, sigma: float) -> np.ndarray:
     """The known pixels' colours, blurred, and carried outwards over the rest."""
     weighted = np.dstack([pixels, np.ones_like(known)]) * (known[..., None] + np.float32(1e-9))
     total = sum(blur(weighted, sigma * 3**level) / 30**level for level in range(5))

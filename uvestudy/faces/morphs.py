@@ -123,14 +123,16 @@ class Morph:
         return float(np.abs(first - second).max(axis=2).sum()) / self._halfway.unit**2
 
     def unmatched_face(self) -> float:
-        """The area of skin where only one of the two has a marking, such as a fringe, glasses or a mask."""
+        """The area of the face where only one of the two has a hard edge, such as a drawn brow or a pair of glasses."""
         ends, unit = self._aligned(0.5), self._halfway.unit
-        skin = (ends[0][..., 4] > 0.5) & (ends[1][..., 4] > 0.5)
+        skin = layers.depth(np.minimum(*ends)[..., 4]) > 0.06 * unit
         skin &= Window(0, 0, *self._size).fill(self._halfway.outline) > 0.5
-        first, second = (blur(end[..., :3], 0.02 * unit) / (np.median(end[skin][:, :3]) + 0.01) for end in ends)
-        # What differs over a wide area is the skin's tone or the light, which blend well.
-        gap = first - second - layers.spread(first - second, skin, 0.2 * unit)
-        return float((np.abs(gap).max(axis=2) > 0.4)[skin].sum()) / unit**2
+        # On a log scale, so that dark and light skin count alike.
+        slopes = (np.gradient(np.log(blur(end[..., :3].clip(0), 0.025 * unit) + 0.15), axis=(0, 1)) for end in ends)
+        edges = [np.hypot(*slope).max(axis=2) * unit for slope in slopes]
+        nearby = [cv2.dilate(each, np.ones((max(1, int(0.08 * unit)),) * 2, np.uint8)) for each in edges]
+        alone = np.maximum(edges[0] - 2 * nearby[1], edges[1] - 2 * nearby[0]) > 2.4
+        return np.count_nonzero(alone & skin) / unit**2
 
     def _aligned(self, shape: float) -> tuple[np.ndarray, np.ndarray]:
         """Both pictures with their regions, warped to that share of the second's shape."""
