@@ -29,7 +29,7 @@ from uvestudy.codebook.workload import ASSISTED, PAPER
 from uvestudy.coding.automatic import EMBEDDINGS, SUGGESTING_ENCODER, coder_for, prepare_suggestions
 from uvestudy.coding.cutting import cut_human, cut_model
 from uvestudy.coding.desk import desk_of, screens_of
-from uvestudy.coding.ledger import read_ledger
+from uvestudy.coding.reading import read_ledger
 from uvestudy.coding.stages import freeze, open_coding
 from uvestudy.coding.suggestions import denies
 from uvestudy.coding.summary import coding_summary

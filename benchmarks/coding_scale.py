@@ -18,7 +18,7 @@ from tempfile import TemporaryDirectory
 from benchmarks.simulated_study import Simulation, Size
 from uvestudy.checklist import checklist
 from uvestudy.coding.desk import change_mark, changes_since, desk_of, screens_of
-from uvestudy.coding.ledger import read_ledger
+from uvestudy.coding.reading import read_ledger
 from uvestudy.coding.stages import open_coding
 from uvestudy.coding.summary import coding_summary
 from uvestudy.coding.work import Codes, save_work

@@ -11,7 +11,7 @@ from PIL import Image
 from uvestudy.codebook.entries import POLARITIES, Code
 from uvestudy.codebook.table import default_codebook
 from uvestudy.coding.blindness import sample_to_guess
-from uvestudy.coding.ledger import read_ledger
+from uvestudy.coding.reading import read_ledger
 from uvestudy.coding.stages import freeze, open_coding
 from uvestudy.coding.work import Guess, save_work
 from uvestudy.library import NewStimulus, add_stimuli
@@ -94,10 +94,11 @@ class Simulation:
     def code(self) -> None:
         """Code and freeze the texts that are not frozen yet."""
         self.open_desk()
-        texts = [text for text in read_ledger(self.store, self.study).texts if text.frozen_version is None]
+        ledger = read_ledger(self.store, self.study)
+        texts = [text for text in ledger.texts if text.frozen_version is None]
         for coder in self.coders:
             self._decide(coder, [(text, None, self._reading(text.text)) for text in texts])
-            guessed = sample_to_guess(self.study, coder.id, texts, ())
+            guessed = sample_to_guess(ledger, coder.id, ())
             guesses = [Guess(text=text.token, guess=self.rng.choice(["human", "model"])) for text in guessed]
             save_work(self.store, self.study, coder, guesses)
         freeze(self.store, self.study)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from uvestudy.coding import ledger
+from uvestudy.coding.reading import read_ledger
 from uvestudy.coding.stages import eligible_coders
 from uvestudy.files.text import counted, listed
 from uvestudy.hosting.durability import lacks_storage
@@ -113,7 +114,7 @@ def _code(store: Store, study: Study, is_coding: bool) -> Iterator[Step]:
     coders = eligible_coders(store, study)
     invited = f"{counted(len(coders), 'coder')} can sign in." if coders else "The paper has three."
     yield Step("Code", "Invite coders", "staff", _state(coders or is_coding), invited)
-    now = ledger.read_ledger(store, study) if is_coding else None
+    now = read_ledger(store, study) if is_coding else None
     stage = now.stage if now else ledger.NOT_OPEN
     nobody = "Every coder's link is revoked." if is_coding and not coders and stage != ledger.DONE else ""
     coded = stage in (ledger.RECONCILIATION, ledger.DONE)

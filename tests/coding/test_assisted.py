@@ -14,7 +14,7 @@ from uvestudy.codebook.table import default_codebook
 from uvestudy.coding import results
 from uvestudy.coding.assistance import check_of
 from uvestudy.coding.automatic import SUGGESTING_ENCODER, coder_for, prepare_suggestions
-from uvestudy.coding.ledger import read_ledger
+from uvestudy.coding.reading import read_ledger
 from uvestudy.coding.stages import freeze, unblind
 from uvestudy.coding.suggestions import Text, suggest
 from uvestudy.coding.summary import coding_summary

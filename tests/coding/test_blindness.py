@@ -13,7 +13,7 @@ from tests.factory import take_part
 from uvestudy.cli import main
 from uvestudy.coding import results
 from uvestudy.coding.blindness import GUESSES_EACH, ScoredGuess, guess_accuracy, guess_power
-from uvestudy.coding.ledger import read_ledger
+from uvestudy.coding.reading import read_ledger
 from uvestudy.coding.stages import freeze, unblind
 from uvestudy.coding.summary import coding_summary
 from uvestudy.coding.work import Guess

@@ -6,7 +6,7 @@ from tests.coding.bench import WAXY
 from uvestudy.codebook.entries import Code
 from uvestudy.coding.automatic import code_automatically
 from uvestudy.coding.history import TextCounts, coding_history
-from uvestudy.coding.ledger import read_ledger
+from uvestudy.coding.reading import read_ledger
 from uvestudy.coding.stages import freeze, unblind
 from uvestudy.coding.summary import coding_summary
 from uvestudy.errors import Refusal

@@ -13,7 +13,7 @@ from tests.web.researcher import Researcher
 from uvestudy.codebook import edits
 from uvestudy.codebook.edits import Wording
 from uvestudy.coding import results, versions
-from uvestudy.coding.ledger import read_ledger
+from uvestudy.coding.reading import read_ledger
 from uvestudy.coding.stages import freeze
 from uvestudy.coding.summary import coding_summary
 from uvestudy.coding.work import Guess, ProposedEntry

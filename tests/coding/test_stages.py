@@ -8,7 +8,6 @@ from uvestudy.codebook import edits
 from uvestudy.codebook.edits import Wording
 from uvestudy.coding import results, stages, versions
 from uvestudy.coding.calibration import start_round
-from uvestudy.coding.desk import change_mark, changes_since
 from uvestudy.coding.summary import coding_summary
 from uvestudy.coding.work import Codes, Guess, PracticeAnswer, ProposedEntry, save_work
 from uvestudy.errors import Refusal
@@ -336,18 +335,6 @@ def test_undo_gives_an_overwritten_settlement_back_to_its_author(opened):
     assert not opened.save(0, undo, undo)
     work = next(c["work"] for c in opened.desk()["cases"] if (c["id"], c["image"]) == (case["id"], case["image"]))
     assert (work["by"], work["codes"], work["note"]) == (opened.coders[1].name, [WAXY], "Discussed")
-
-
-def test_a_settlement_sends_the_others_that_case_alone(opened):
-    opened.code(0)
-    opened.code(1, {"big eyes": [WAXY]})
-    freeze(opened)
-    mark, case = change_mark(opened.store, opened.study), opened.open_cases()[0]
-    opened.settle([WAXY], [case])
-    news = changes_since(opened.store, opened.study, opened.coders[1], mark)
-    assert [(one["image"], one["work"]["codes"]) for one in news["settled"]] == [(case["image"], [WAXY])]
-    opened.person("a late cue")
-    assert changes_since(opened.store, opened.study, opened.coders[1], mark) == opened.desk(1)
 
 
 def test_equal_proposals_are_accepted_together_and_an_open_one_holds_up_the_freeze(opened):

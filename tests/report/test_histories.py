@@ -10,7 +10,7 @@ from tests.factory import add_faces
 from tests.report.reading import FixedCoder
 from uvestudy.coding.automatic import code_automatically
 from uvestudy.coding.calibration import begin_first_pass, start_round
-from uvestudy.coding.ledger import read_ledger
+from uvestudy.coding.reading import read_ledger
 from uvestudy.coding.work import Codes, save_work
 from uvestudy.report.analyses import Scoring, analyses, planned_scoring
 from uvestudy.report.exports import export_files

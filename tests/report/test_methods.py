@@ -13,7 +13,7 @@ from statsmodels.stats.inter_rater import fleiss_kappa
 from tests.report.history import History, shares_deviation
 from uvestudy.coding import assistance
 from uvestudy.coding.blindness import recorded_form
-from uvestudy.coding.ledger import ledger_in, read_ledger
+from uvestudy.coding.reading import ledger_in, read_ledger
 from uvestudy.errors import Refusal
 from uvestudy.report.analyses import Scoring
 from uvestudy.report.methods import methods_paragraphs, versions

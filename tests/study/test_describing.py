@@ -11,7 +11,7 @@ from PIL import Image
 from tests.engines.mock_server import ANSWER, Ending, Failure, MockServer
 from tests.factory import make_study, take_part
 from uvestudy.cli import main
-from uvestudy.coding.ledger import read_ledger
+from uvestudy.coding.reading import read_ledger
 from uvestudy.coding.stages import open_coding
 from uvestudy.coding.work import Codes, save_work
 from uvestudy.describing.entries import OFF_LANGUAGE, can_ask_again, remove_model

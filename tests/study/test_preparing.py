@@ -11,7 +11,7 @@ import pytest
 
 from benchmarks.worlds import CueWorld
 from tests.factory import add_faces, make_study, picture, take_part
-from uvestudy.coding.ledger import read_ledger
+from uvestudy.coding.reading import read_ledger
 from uvestudy.errors import Refusal
 from uvestudy.library import NewStimulus, add_stimuli, list_stimuli, remove_stimuli
 from uvestudy.stats.bootstrap import Resampling

@@ -68,7 +68,7 @@ def open_desk(call: Call) -> None:
     """
     from uvestudy.coding import stages
     from uvestudy.coding.assistance import is_assisted
-    from uvestudy.coding.ledger import read_ledger
+    from uvestudy.coding.reading import read_ledger
     from uvestudy.engines.loading import loader
     from uvestudy.staff import find_member
 

@@ -12,7 +12,7 @@ from string import Template
 from typing import TYPE_CHECKING, Any, Protocol
 
 from uvestudy.codebook.entries import POLARITIES, Code, Codebook
-from uvestudy.coding.ledger import read_ledger
+from uvestudy.coding.reading import read_ledger
 from uvestudy.coding.versions import pinned_codebook
 from uvestudy.engines.base import GenerativeEngine
 from uvestudy.engines.calls import concurrently

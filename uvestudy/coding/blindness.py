@@ -4,13 +4,12 @@ import math
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import chain, islice, product
 from statistics import fmean
 
 import numpy as np
 
 from uvestudy.coding.ledger import Ledger
-from uvestudy.coding.pool import lot
 from uvestudy.stats.shares import wilson_interval
 from uvestudy.stats.text_form import FormCheck, Giveaway, balanced_accuracy
 from uvestudy.store import coding as rows
@@ -82,12 +81,13 @@ def recorded_form(db: Db, study: Study, at_opening: bool = False) -> dict[str, F
     }
 
 
-def sample_to_guess(
-    study: Study, coder_id: int, texts: Sequence[PoolText], guessed: Collection[tuple[int, int]]
-) -> list[PoolText]:
+def sample_to_guess(ledger: Ledger, coder_id: int, guessed: Collection[tuple[int, int]]) -> list[PoolText]:
     """A coder's own sample. It is not balanced by source, since being in a balanced sample would be a hint."""
-    ordered = sorted(texts, key=lambda text: lot(study, "guess", coder_id, text.text))
-    return sorted(ordered, key=lambda text: (text.id, coder_id) not in guessed)[:GUESSES_EACH]
+    done = [ledger.all_texts[text] for text, coder in guessed if coder == coder_id and text in ledger.all_texts]
+    done = [text for text in done if ledger.is_for(coder_id, text)]
+    done.sort(key=lambda text: ledger.place_of(text, coder_id, "guess"))
+    others = (text for text in ledger.share_of(coder_id, "guess") if (text.id, coder_id) not in guessed)
+    return list(islice(chain(done, others), GUESSES_EACH))
 
 
 def scored_guesses(db: Db, ledger: Ledger) -> list[ScoredGuess]:

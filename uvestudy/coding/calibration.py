@@ -8,16 +8,10 @@ import math
 from dataclasses import dataclass
 
 from uvestudy.codebook.entries import Quadruple
-from uvestudy.coding.ledger import (
-    CALIBRATION,
-    Ledger,
-    ledger_in,
-    read_ledger,
-    record_round_closed,
-    round_ledger,
-    unfinished_in,
-)
+from uvestudy.coding.ledger import CALIBRATION, Ledger
 from uvestudy.coding.pool import lot, update_pool
+from uvestudy.coding.reading import ledger_in, read_ledger
+from uvestudy.coding.rounds import record_round_closed, round_ledger, unfinished_in
 from uvestudy.coding.versions import edits_of
 from uvestudy.errors import Option, Refusal, Remedy
 from uvestudy.files.text import counted

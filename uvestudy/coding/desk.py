@@ -3,14 +3,16 @@
 import math
 from collections.abc import Iterable
 from dataclasses import asdict
-from typing import Any
+from typing import Any, NamedTuple
 
 from uvestudy.codebook.entries import Code
 from uvestudy.codebook.exercises import exercises_for
 from uvestudy.coding.assistance import is_assisted, next_screens
 from uvestudy.coding.blindness import sample_to_guess
 from uvestudy.coding.calibration import review_of
-from uvestudy.coding.ledger import CALIBRATION, Ledger, read_ledger, round_ledger
+from uvestudy.coding.ledger import Ledger
+from uvestudy.coding.reading import read_ledger
+from uvestudy.coding.rounds import round_ledger
 from uvestudy.errors import Refusal
 from uvestudy.store import codebooks
 from uvestudy.store import coding as rows
@@ -21,6 +23,16 @@ from uvestudy.store.stimuli import Stimulus
 from uvestudy.study.studies import Study, list_studies
 
 NOT_A_CODER = "You are not one of this study's coders. Ask the researcher to tick your name on the Coding page."
+
+
+class _Mark(NamedTuple):
+    """What a desk has seen. `answered` counts proposals, and `settled` the decisions up to the newest settlement."""
+
+    ledger: str
+    calibrating: str
+    codebook: str
+    answered: str
+    settled: str
 
 
 def studies_of(store: Store, coder: Member) -> list[Study]:
@@ -41,60 +53,43 @@ def desk_of(store: Store, study: Study, coder: Member) -> dict[str, Any]:
     """The desk's whole state, as JSON. Others' codes are in it only for frozen texts and closed rounds."""
     with store.read() as db:
         require_coder(db, study, coder)
-        tried, guesses = rows.practice_of(db, study.id, coder.id), rows.guesses(db, study.id)
-        proposals = [proposal for proposal in codebooks.proposed(db, study.id) if proposal.coder == coder.name]
     ledger = read_ledger(store, study)
-    calibrating = ledger.stage == CALIBRATION
-    share = [] if calibrating else list(ledger.share_of(coder.id))
-    unaided = [text for text in share if text.frozen_version is None]
-    if is_assisted(ledger):
-        # Suggestions are learned from everyone's codes, so whoever has seen one cannot go back over the sample.
-        is_fixed = ledger.tally["assisted", coder.id] > 0
-        unaided = [t for t in unaided if ledger.is_shared(t) and not (is_fixed and ledger.has_coded(coder.id, t))]
     return {
-        "coder": coder.name,
-        "stage": ledger.stage,
-        "begun": ledger.tally["author", coder.id] > 0 or any(r.closed_at for r in ledger.rounds),
-        "codebook": {
-            "version": ledger.codebook.version,
-            "entries": list(map(asdict, ledger.codebook.entries)),
-            "handovers": ledger.codebook.handovers,
-        },
-        "proposals": [{"id": one.id, "path": one.path, "state": one.state} for one in proposals],
-        "exercises": [
-            {
-                "text": exercise.text,
-                "codes": sorted(exercise.codes),
-                "why": exercise.why,
-                "tried": exercise.text in tried,
-            }
-            for exercise in exercises_for(ledger.codebook)
-        ],
-        "calibration": _calibration(store, ledger, coder) if calibrating else None,
-        "texts": [_text(ledger, text, coder) for text in unaided],
-        "assisted": _left_alone(ledger, coder) if is_assisted(ledger) else None,
-        "guesses": [
-            {"id": text.token, "text": text.text, "guess": guesses.get((text.id, coder.id))}
-            for text in sample_to_guess(study, coder.id, share, guesses)
-        ],
-        "cases": [_case(ledger, text, stimulus) for text, stimulus in ledger.cases if text.frozen_version is not None],
+        **_surroundings(store, ledger, coder),
+        "codebook": _codebook(ledger),
+        "texts": [] if ledger.is_calibrating else _unaided(ledger, coder, ledger.share_of(coder.id)),
+        "cases": _cases(ledger, ledger.texts),
     }
 
 
 def change_mark(store: Store, study: Study) -> str:
-    """A value that changes whenever an open desk should read again. After the colon, it counts settlements."""
-    return _mark(store, read_ledger(store, study))
+    """A value that changes whenever an open desk should ask for `changes_since`."""
+    return ":".join(_mark(store, read_ledger(store, study)))
 
 
 def changes_since(store: Store, study: Study, coder: Member, mark: str) -> dict[str, Any]:
-    """The cases that were settled since `mark`, under "settled", or the whole desk if anything else has changed."""
+    """The parts of the desk's state that have changed since `mark`, or else all of it.
+
+    `changed` has the ids of the texts whose entries in `texts` and `cases` are to be replaced by those given.
+    """
     ledger = read_ledger(store, study)
-    rest, _, seen = mark.partition(":")
-    if rest != _mark(store, ledger).partition(":")[0] or not seen.isdecimal():
+    now, parts = _mark(store, ledger), mark.split(":")
+    then = _Mark(*parts) if len(parts) == len(now) else None
+    known = {**ledger.changed_since, ledger.mark: frozenset()}
+    if not (then and then.ledger in known and then.calibrating == now.calibrating and then.settled.isdecimal()):
         return desk_of(store, study, coder)
-    pairs = {(one.text_id, one.stimulus_id) for one in ledger.decisions[int(seen) :] if one.stimulus_id}
-    cases = [_case(ledger, ledger.all_texts[text], ledger.stimuli[image]) for text, image in sorted(pairs)]
-    return {"stage": ledger.stage, "settled": cases}
+    settled = {one.text_id for one in ledger.decisions[int(then.settled) :] if one.stimulus_id}
+    # In the order of their tokens, since that of their ids would tell which came together.
+    texts = sorted((ledger.all_texts[key] for key in known[then.ledger] | settled), key=lambda text: text.token)
+    own = [] if ledger.is_calibrating else [text for text in texts if ledger.is_for(coder.id, text)]
+    only_settled = then._replace(settled=now.settled) == now
+    return {
+        **({"stage": ledger.stage} if only_settled else _surroundings(store, ledger, coder)),
+        **({} if then.codebook == now.codebook else {"codebook": _codebook(ledger)}),
+        "changed": [text.token for text in texts],
+        "texts": _unaided(ledger, coder, own),
+        "cases": _cases(ledger, texts),
+    }
 
 
 def screens_of(store: Store, study: Study, coder: Member) -> dict[str, Any]:
@@ -116,10 +111,55 @@ def _left_alone(ledger: Ledger, coder: Member) -> dict[str, int]:
     return {"left": ledger.tally["left alone", coder.id], "total": ledger.tally["share", coder.id]}
 
 
-def _mark(store: Store, ledger: Ledger) -> str:
+def _mark(store: Store, ledger: Ledger) -> _Mark:
     with store.read() as db:
         answered = sum(proposal.state != "open" for proposal in codebooks.proposed(db, ledger.study.id))
-    return f"{ledger.mark}-{answered}:{ledger.settled_up_to}"
+    parts = ledger.mark, ledger.is_calibrating, ledger.codebook.version, answered, ledger.settled_up_to
+    return _Mark(*map(str, parts))
+
+
+def _surroundings(store: Store, ledger: Ledger, coder: Member) -> dict[str, Any]:
+    """The parts of the desk's state that do not grow with the study, apart from the codebook."""
+    study = ledger.study
+    with store.read() as db:
+        tried, guesses = rows.practice_of(db, study.id, coder.id), rows.guesses(db, study.id)
+        proposals = [proposal for proposal in codebooks.proposed(db, study.id) if proposal.coder == coder.name]
+    return {
+        "coder": coder.name,
+        "stage": ledger.stage,
+        "begun": ledger.tally["author", coder.id] > 0 or any(r.closed_at for r in ledger.rounds),
+        "proposals": [{"id": one.id, "path": one.path, "state": one.state} for one in proposals],
+        "exercises": [
+            {"text": one.text, "codes": sorted(one.codes), "why": one.why, "tried": one.text in tried}
+            for one in exercises_for(ledger.codebook)
+        ],
+        "calibration": _calibration(store, ledger, coder) if ledger.is_calibrating else None,
+        "assisted": _left_alone(ledger, coder) if is_assisted(ledger) else None,
+        "guesses": [
+            {"id": text.token, "text": text.text, "guess": guesses.get((text.id, coder.id))}
+            for text in ([] if ledger.is_calibrating else sample_to_guess(ledger, coder.id, guesses))
+        ],
+    }
+
+
+def _codebook(ledger: Ledger) -> dict[str, Any]:
+    book = ledger.codebook
+    return {"version": book.version, "entries": list(map(vars, book.entries)), "handovers": book.handovers}
+
+
+def _unaided(ledger: Ledger, coder: Member, share: Iterable[PoolText]) -> list[dict[str, Any]]:
+    """Those of a coder's texts that are for the first pass. `place` is a text's key in the coder's order."""
+    texts = [text for text in share if text.frozen_version is None]
+    if is_assisted(ledger):
+        # Suggestions are learned from everyone's codes, so whoever has seen one cannot go back over the sample.
+        is_fixed = ledger.tally["assisted", coder.id] > 0
+        texts = [t for t in texts if ledger.is_shared(t) and not (is_fixed and ledger.has_coded(coder.id, t))]
+    return [_text(ledger, text, coder) | {"place": ledger.place_of(text, coder.id)} for text in texts]
+
+
+def _cases(ledger: Ledger, texts: Iterable[PoolText]) -> list[dict[str, Any]]:
+    frozen = (text for text in texts if text.frozen_version is not None)
+    return [_case(ledger, text, stimulus) for text in frozen for stimulus in ledger.images_of(text)]
 
 
 def _calibration(store: Store, ledger: Ledger, coder: Member) -> dict[str, Any]:

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from uvestudy.coding.automatic import CODED_AUTOMATICALLY
 from uvestudy.coding.blindness import recorded_form
 from uvestudy.coding.calibration import CalibrationRound, rounds_in
-from uvestudy.coding.ledger import FROZEN, Ledger, read_ledger
+from uvestudy.coding.ledger import FROZEN, Ledger
 from uvestudy.coding.pool import Cutting, cutting_of
+from uvestudy.coding.reading import read_ledger
 from uvestudy.coding.versions import current_codebook, edits_of
 from uvestudy.store import codebooks, events
 from uvestudy.store.codebooks import Version

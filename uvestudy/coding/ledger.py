@@ -1,39 +1,30 @@
-"""The state of a study's coding at one moment, and the rules that follow from it.
+"""The state of a study's coding at one moment, and the rules that follow from it. `reading` gives the current one."""
 
-Reading all of a large study takes seconds. So each process keeps the last ledger of each study and, as long as
-nothing but decisions have been added, extends it with those alone.
-"""
-
-import threading
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from operator import attrgetter
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from uvestudy.codebook.entries import Code, Codebook
-from uvestudy.coding.pool import lot, update_pool
-from uvestudy.coding.versions import codebook_in
+from uvestudy.coding.pool import lot
 from uvestudy.stats.text_form import FormCheck, form_check
-from uvestudy.store import calibration, codebooks, events, models, participants, staff, studies
-from uvestudy.store import coding as rows
 from uvestudy.store.calibration import Round
 from uvestudy.store.coding import PLANTED, WITHHELD, CodingPlan, Decision, Piece, PoolText
-from uvestudy.store.database import Db, Store
 from uvestudy.store.events import Event
 from uvestudy.store.models import Model
 from uvestudy.store.stimuli import Stimulus
-from uvestudy.study.participants import counts
 from uvestudy.study.studies import Study
 
 NOT_OPEN, FIRST_PASS, RECONCILIATION, DONE = "not open", "first pass", "reconciliation", "done"
 CALIBRATION = "calibration"
 FROZEN, UNBLINDED = "first pass frozen", "unblinded"
-_FINISHED = "coding done"
 
-# The cached properties of a Ledger that no decision changes.
-_UNCHANGED_BY_DECISIONS = ("texts", "pieces_of", "cases", "calibrated", "all_frozen", "form", "_dealing", "_orders")
+# A Ledger's cached properties, by what they are computed from. A later ledger takes over those that still hold.
+_OF_THE_PLAN = ("_dealing", "_orders")
+_OF_THE_POOL = ("texts", "pieces_of", "cases", "all_frozen", "form")
+_OF_THE_DECISIONS = ("_histories", "settled_up_to")
 
 
 @dataclass(frozen=True)
@@ -49,7 +40,8 @@ class Ledger:
     """`pieces` are those that count now; `all_texts` also has the texts of excluded participants.
 
     `models` are those whose texts are in the pool. `done_at` is when the coding was first done, and stays if late texts
-    open the coding again. `mark` changes whenever anything but the decisions does.
+    open the coding again. `mark` changes whenever anything but the decisions does. `changed_since` has, for some recent
+    marks, the ids of the texts that have since entered or left the pool, or gained or lost a case.
     """
 
     study: Study
@@ -65,6 +57,7 @@ class Ledger:
     rounds: Sequence[Round] = ()
     done_at: float | None = None
     mark: str = ""
+    changed_since: Mapping[str, frozenset[int]] = field(default_factory=dict)
 
     @property
     def coder_ids(self) -> list[int]:
@@ -73,10 +66,7 @@ class Ledger:
     @cached_property
     def pieces_of(self) -> dict[int, list[Piece]]:
         """By the id of their text."""
-        by_text = defaultdict(list)
-        for piece in self.pieces:
-            by_text[piece.text_id].append(piece)
-        return dict(by_text)
+        return _by_text(self.pieces)
 
     @cached_property
     def texts(self) -> list[PoolText]:
@@ -99,11 +89,15 @@ class Ledger:
     def stage(self) -> str:
         if self.plan is None:
             return NOT_OPEN
-        if self.rounds and self.rounds[-1].ended_version is None:
+        if self.is_calibrating:
             return CALIBRATION
         if not self.all_frozen:
             return FIRST_PASS
         return RECONCILIATION if self.unsettled else DONE
+
+    @property
+    def is_calibrating(self) -> bool:
+        return bool(self.rounds) and self.rounds[-1].ended_version is None
 
     @property
     def unsettled(self) -> int:
@@ -148,23 +142,33 @@ class Ledger:
 
     def is_shared(self, text: PoolText) -> bool:
         """Whether the text is within the overlap, which everyone codes unaided."""
-        return self._dealing[text.id] is None
+        return self._dealt(text) is None
 
     def coders_of(self, text: PoolText) -> Collection[int]:
         """Whose text it is. A frozen text stays a coder's only if they coded it."""
         if text.frozen_version is not None or self.plan is None:
             return self.first_codes(text)
-        return _keepers(self.plan, self._dealing[text.id], self.first_codes(text))
+        return _keepers(self.plan, self._dealt(text), self.first_codes(text))
 
-    def in_order_of(self, coder_id: int) -> list[PoolText]:
-        """All the texts that count, in that coder's own random order."""
-        if coder_id not in self._orders:
-            self._orders[coder_id] = sorted(self.texts, key=lambda text: lot(self.study, "order", coder_id, text.text))
-        return self._orders[coder_id]
+    def place_of(self, text: PoolText, coder_id: int, purpose: str = "order") -> float:
+        """A text's key in a coder's own random order. Each `purpose` has an order of its own."""
+        return lot(self.study, purpose, coder_id, text.text)
 
-    def share_of(self, coder_id: int) -> Iterator[PoolText]:
+    def in_order_of(self, coder_id: int, purpose: str = "order") -> Iterator[PoolText]:
+        """All the texts that count, in that coder's order."""
+        newest, order = self._orders.get((coder_id, purpose), (0, []))
+        if len(order) < len(self.all_texts):
+            added = (text for key, text in self.all_texts.items() if key > newest)
+            order = sorted([*order, *((self.place_of(text, coder_id, purpose), text.id) for text in added)])
+            self._orders[coder_id, purpose] = max(self.all_texts), order
+        return (self.all_texts[key] for _, key in order if key in self.pieces_of)
+
+    def share_of(self, coder_id: int, purpose: str = "order") -> Iterator[PoolText]:
         """A coder's texts, in their order."""
-        return (text for text in self.in_order_of(coder_id) if coder_id in self.coders_of(text))
+        return (text for text in self.in_order_of(coder_id, purpose) if self.is_for(coder_id, text))
+
+    def is_for(self, coder_id: int, text: PoolText) -> bool:
+        return text.id in self.pieces_of and coder_id in self.coders_of(text)
 
     def agreed(self, text: PoolText) -> frozenset[Code] | None:
         """The codes of a text on which no coder differs or is unsure."""
@@ -236,19 +240,49 @@ class Ledger:
         """The number of decisions up to and including the newest settlement."""
         return _last_settlement(self.decisions)
 
-    def extended(self, new: Sequence[Decision]) -> "Ledger":
-        """This ledger with further decisions. Only the texts that they are about are counted again."""
-        later = replace(self, decisions=[*self.decisions, *new])
-        cache = vars(later)
-        cache |= {name: value for name, value in vars(self).copy().items() if name in _UNCHANGED_BY_DECISIONS}
-        cache["_histories"] = _with_decisions(self._histories.copy(), new)
-        cache["settled_up_to"] = len(self.decisions) + last if (last := _last_settlement(new)) else self.settled_up_to
-        tally = self.tally.copy()
-        for text_id in {decision.text_id for decision in new}:
-            tally.subtract(self._counted(self.all_texts[text_id]))
-            tally.update(later._counted(self.all_texts[text_id]))
-        cache["tally"] = tally
+    def with_decisions(self, new: Sequence[Decision]) -> "Ledger":
+        """This ledger with further decisions."""
+        later = self._successor(_OF_THE_POOL, decisions=[*self.decisions, *new])
+        last = _last_settlement(new)
+        vars(later)["settled_up_to"] = len(self.decisions) + last if last else self.settled_up_to
+        vars(later)["_histories"] = _with_decisions(self._histories.copy(), new)
+        return self._recounted(later, {decision.text_id for decision in new})
+
+    def with_pieces(self, pieces: list[Piece], new_texts: Sequence[PoolText], changed: Collection[int]) -> "Ledger":
+        """This ledger with other pieces. `changed` has the ids of the texts that have gained or lost one."""
+        texts = sorted([*self.all_texts.values(), *new_texts], key=attrgetter("token")) if new_texts else []
+        all_texts = {text.id: text for text in texts} or self.all_texts
+        later = self._successor(_OF_THE_DECISIONS, pieces=pieces, all_texts=all_texts)
+        vars(later)["pieces_of"] = pieces_of = self.pieces_of.copy()
+        for text_id in changed:
+            pieces_of.pop(text_id, None)
+        pieces_of |= _by_text(piece for piece in pieces if piece.text_id in changed)
+        return self._recounted(later, changed)
+
+    def with_surroundings(self, **changes: Any) -> "Ledger":
+        """This ledger with other values for fields that move no code and deal no text, such as `names` and `rounds`."""
+        later = self._successor((*_OF_THE_POOL, *_OF_THE_DECISIONS), **changes)
+        return self._recounted(later, self.calibrated ^ later.calibrated)
+
+    def _successor(self, still_valid: Sequence[str], **changes: Any) -> "Ledger":
+        later, cached = replace(self, **changes), vars(self).copy()
+        vars(later).update({name: cached[name] for name in (*_OF_THE_PLAN, *still_valid) if name in cached})
         return later
+
+    def _recounted(self, later: "Ledger", text_ids: Iterable[int]) -> "Ledger":
+        """Give `later` this ledger's tally, with those texts alone counted again."""
+        vars(later)["tally"] = tally = self.tally.copy()
+        for text_id in text_ids:
+            if text_id in self.all_texts:
+                tally.subtract(self._counted(self.all_texts[text_id]))
+            if text_id in later.all_texts:
+                tally.update(later._counted(later.all_texts[text_id]))
+        return later
+
+    def _dealt(self, text: PoolText) -> int | None:
+        if text.id not in self._dealing:
+            self._dealing[text.id] = _dealt(self.study, self.plan, text) if self.plan else None
+        return self._dealing[text.id]
 
     @cached_property
     def _histories(self) -> dict[tuple[int, int | None], tuple[Decision, ...]]:
@@ -256,11 +290,11 @@ class Ledger:
 
     @cached_property
     def _dealing(self) -> dict[int, int | None]:
-        plan = self.plan
-        return {key: _dealt(self.study, plan, text) if plan else None for key, text in self.all_texts.items()}
+        return {}
 
     @cached_property
-    def _orders(self) -> dict[int, list[PoolText]]:
+    def _orders(self) -> dict[tuple[int, str], tuple[int, list[tuple[float, int]]]]:
+        """For a coder and a purpose: the id of the newest text that is in the order, and each text's key and id."""
         return {}
 
 
@@ -293,6 +327,13 @@ def _keepers(plan: CodingPlan, dealt: int | None, coded_by: Collection[int]) -> 
     return plan.coder_ids if dealt is None else coded_by or [dealt]
 
 
+def _by_text(pieces: Iterable[Piece]) -> dict[int, list[Piece]]:
+    by_text = defaultdict(list)
+    for piece in pieces:
+        by_text[piece.text_id].append(piece)
+    return dict(by_text)
+
+
 def _with_decisions(histories: dict[Any, tuple[Decision, ...]], new: Sequence[Decision]) -> dict[Any, Any]:
     for decision in new:
         key = decision.text_id, decision.stimulus_id
@@ -302,150 +343,3 @@ def _with_decisions(histories: dict[Any, tuple[Decision, ...]], new: Sequence[De
 
 def _last_settlement(decisions: Sequence[Decision]) -> int:
     return next((count for count in range(len(decisions), 0, -1) if decisions[count - 1].stimulus_id), 0)
-
-
-@dataclass
-class _Kept:
-    """A study's last ledger, what it was read from, and the id of the newest decision that it has seen."""
-
-    ledger: Ledger | None = None
-    basis: tuple[Any, ...] = ()
-    newest: int = 0
-    lock: threading.Lock = field(default_factory=threading.Lock)
-
-
-_kept: WeakKeyDictionary[Store, dict[int, _Kept]] = WeakKeyDictionary()
-
-
-def read_ledger(store: Store, study: Study) -> Ledger:
-    """The coding as it stands, once any new descriptions have joined the pool.
-
-    It also records what has come to pass without anyone's asking: a round that all have finished, or the coding's end.
-    """
-    kept = _kept.setdefault(store, {}).setdefault(study.id, _Kept())
-    with kept.lock:
-        while True:
-            ledger = _extended(store, study, kept) or _read_whole(store, study, kept)
-            if not (_close_finished_round(store, ledger) or _record_done(store, ledger)):
-                return ledger
-
-
-def _extended(store: Store, study: Study, kept: _Kept) -> Ledger | None:
-    with store.read() as db:
-        if kept.ledger is None or kept.basis != _basis(db, study):
-            return None
-        if (newest := rows.newest_decision_id(db)) != kept.newest:
-            new = rows.decisions_after(db, study.id, kept.newest)
-            if newest < kept.newest or any(decision.text_id not in kept.ledger.all_texts for decision in new):
-                return None
-            kept.ledger, kept.newest = kept.ledger.extended(new) if new else kept.ledger, newest
-    return kept.ledger
-
-
-def _read_whole(store: Store, study: Study, kept: _Kept) -> Ledger:
-    # The basis is read before the pool is updated, so that a text which comes in between is noticed next time.
-    with store.read() as db:
-        basis = _basis(db, study)
-    update_pool(store, study)
-    with store.read() as db:
-        mark = lot(study, "mark", *_basis(db, study)[1:]).hex()
-        kept.ledger, kept.newest = replace(ledger_in(db, study), mark=mark), rows.newest_decision_id(db)
-    kept.basis = basis
-    return kept.ledger
-
-
-def _basis(db: Db, study: Study) -> tuple[Any, ...]:
-    """All that a ledger depends on but the decisions, in a form that is quick to read at any size of study."""
-    return (
-        study,
-        rows.change_counts(db, study.id),
-        rows.plan_of(db, study.id),
-        codebooks.newest_version(db, study.id),
-        [(member.id, member.name) for member in staff.every(db)],
-        studies.sample(db, study.id),
-        [(model.id, model.in_pool) for model in models.of_study(db, study.id)],
-    )
-
-
-def ledger_in(db: Db, study: Study) -> Ledger:
-    people = {None, *(person.id for person in participants.of_study(db, study.id) if counts(person, study))}
-    pooled = [model for model in models.of_study(db, study.id) if model.in_pool]
-    writers = {None, *(model.id for model in pooled)}
-    return Ledger(
-        study=study,
-        plan=rows.plan_of(db, study.id),
-        codebook=codebook_in(db, study),
-        names={member.id: member.name for member in staff.every(db)},
-        stimuli={sampled.stimulus.id: sampled.stimulus for sampled in studies.sample(db, study.id)},
-        models=pooled,
-        all_texts={text.id: text for text in rows.texts(db, study.id)},
-        pieces=[p for p in rows.pieces(db, study.id) if p.participant_id in people and p.model_id in writers],
-        decisions=rows.all_decisions(db, study.id),
-        unblinding=next(iter(events.of_study(db, study.id, UNBLINDED)), None),
-        rounds=calibration.rounds(db, study.id),
-        done_at=_done_at(db, study),
-    )
-
-
-def round_ledger(db: Db, ledger: Ledger, one: Round) -> Ledger:
-    """A calibration round as a coding of its own, whose first codes are the round's.
-
-    A closed round keeps the coders, codebook and texts that it had, whatever is changed or excluded later.
-    """
-    assert ledger.plan is not None
-    drawn = sorted((ledger.all_texts[key] for key in one.text_ids if key in ledger.all_texts), key=lambda t: t.token)
-    texts, decisions = {text.id: text for text in drawn}, calibration.decisions_of(db, one)
-    own = replace(ledger, all_texts=texts, decisions=decisions, rounds=(), plan=replace(ledger.plan, overlap=1))
-    if one.closed_at is None:
-        return replace(own, pieces=[piece for key in texts for piece in ledger.pieces_of.get(key, ())])
-    return replace(
-        own,
-        plan=replace(ledger.plan, coder_ids=one.coder_ids, overlap=1),
-        codebook=codebook_in(db, ledger.study, one.closed_version),
-        pieces=rows.pieces(db, ledger.study.id, {decision.text_id for decision in decisions}),
-    )
-
-
-def unfinished_in(of_round: Ledger) -> list[str]:
-    """Each coder who has not finished a round, with how far they are."""
-    total = len(of_round.texts)
-    coded = {coder: sum(of_round.has_coded(coder, text) for text in of_round.texts) for coder in of_round.coder_ids}
-    return [f"{of_round.names[coder]}: {count:,} of {total:,}" for coder, count in coded.items() if count < total]
-
-
-def record_round_closed(db: Db, ledger: Ledger, by: str) -> None:
-    calibration.close_round(db, ledger.rounds[-1].id, ledger.codebook.version, ledger.coder_ids)
-    events.record(db, "calibration round closed", study_id=ledger.study.id, actor=by, round=ledger.rounds[-1].number)
-
-
-def _close_finished_round(store: Store, ledger: Ledger) -> bool:
-    """A round may be finished by a coder's last text, and also by a change of coders or an exclusion."""
-
-    def is_finished(db: Db, now: Ledger) -> bool:
-        running = now.rounds and now.rounds[-1].closed_at is None
-        return bool(running) and not unfinished_in(round_ledger(db, now, now.rounds[-1]))
-
-    if ledger.stage != CALIBRATION:
-        return False
-    with store.read() as db:
-        if not is_finished(db, ledger):
-            return False
-    with store.write() as db:
-        if is_finished(db, now := ledger_in(db, ledger.study)):
-            record_round_closed(db, now, "")
-    return True
-
-
-def _done_at(db: Db, study: Study) -> float | None:
-    return next((event.detail["since"] for event in events.of_study(db, study.id, _FINISHED)), None)
-
-
-def _record_done(store: Store, ledger: Ledger) -> bool:
-    """Every result is read through a ledger, so none is seen before this is recorded."""
-    if ledger.done_at is not None or ledger.stage != DONE:
-        return False
-    with store.write() as db:
-        if _done_at(db, ledger.study) is None:
-            steps: list[Event | Decision] = [*events.of_study(db, ledger.study.id, FROZEN), *ledger.decisions]
-            events.record(db, _FINISHED, study_id=ledger.study.id, since=max((s.at for s in steps), default=0.0))
-    return True

@@ -16,6 +16,8 @@ from uvestudy.study.studies import Study
 from uvestudy.study.tasks.cues import CueResponse
 
 _CUT = "cutting chosen"
+# A statement can name only so many tokens.
+_MOST_TOKENS = 5000
 
 
 @dataclass(frozen=True)
@@ -63,17 +65,17 @@ def update_pool(store: Store, study: Study) -> None:
     """Add the descriptions that are not in the pool yet. A pool that version 0.1 cut is cut again, if still uncoded."""
     with store.read() as db:
         cutting = cutting_of(db, study)
-        pooled = [] if cutting.at is None and not _has_begun(db, study) else rows.pieces(db, study.id)
+        is_recut = cutting.at is None and not _has_begun(db, study)
+        known, described = (set(), set()) if is_recut else rows.pooled_writers(db, study.id)
         people = [person for person in participants.of_study(db, study.id) if counts(person, study)]
-        missing = _of_models(db, study, pooled, cutting.name)
-    known = {piece.participant_id for piece in pooled}
+        missing = _of_models(db, study, described, cutting.name)
     missing += [
         (text, (answer.trial.stimuli[0], answer.participant.id, None))
         for answer in answers_of(store, study, "cues", [person for person in people if person.id not in known])
         for cue in answer.parsed(CueResponse).cues
         for text in cut_human(cue, cutting.name)
     ]
-    if missing or (pooled and cutting.at is None):
+    if missing or ((known or described) and cutting.at is None):
         with store.write() as db:
             is_same_cutting = cutting_of(db, study).name == cutting.name
             if is_same_cutting:
@@ -91,9 +93,8 @@ def _has_begun(db: Db, study: Study) -> bool:
     return frozen or rows.first_decision_at(db, study.id) is not None or bool(calibration.rounds(db, study.id))
 
 
-def _of_models(db: Db, study: Study, pooled: Sequence[Piece], cutting: str) -> list[tuple[str, Origin]]:
+def _of_models(db: Db, study: Study, known: set[tuple[int, int]], cutting: str) -> list[tuple[str, Origin]]:
     """The pieces of the models' texts that are not in the pool yet."""
-    known = {(piece.stimulus_id, piece.model_id) for piece in pooled}
     by_name = {model.name: model for model in models.of_study(db, study.id) if model.in_pool}
     written = [said for said in models.texts(db, study.id) if said.text and said.model in by_name]
     # The first lite engine, under whatever name, is the one model that opens every text with a stock verdict.
@@ -124,17 +125,19 @@ def _cue_lines(text: str) -> list[str]:
 
 def _add(db: Db, study: Study, found: Sequence[tuple[str, Origin]]) -> None:
     # Since the texts were read, another process may have added them, or their writer may have gone.
-    pooled = {(piece.stimulus_id, piece.participant_id, piece.model_id) for piece in rows.pieces(db, study.id)}
-    people = {None, *(person.id for person in participants.of_study(db, study.id))}
-    writers = {None, *(model.id for model in models.of_study(db, study.id))}
+    known, described = rows.pooled_writers(db, study.id)
+    people = {person.id for person in participants.of_study(db, study.id)} - known
+    writers = {model.id for model in models.of_study(db, study.id)}
     new = [
-        (text, origin)
-        for text, origin in dict.fromkeys(found)
-        if origin not in pooled and origin[1] in people and origin[2] in writers
+        (text, (image, person, model))
+        for text, (image, person, model) in dict.fromkeys(found)
+        if person in people or (model in writers and (image, model) not in described)
     ]
     if new:
-        rows.add_texts(db, study.id, {_digest(study, text)[:20]: text for text, _ in new})
-        ids = {text.text: text.id for text in rows.texts(db, study.id)}
+        by_token = {_digest(study, text)[:20]: text for text, _ in new}
+        rows.add_texts(db, study.id, by_token)
+        stored = rows.texts(db, study.id, list(by_token) if len(by_token) <= _MOST_TOKENS else None)
+        ids = {text.text: text.id for text in stored}
         rows.add_pieces(db, [Piece(ids[text], *origin) for text, origin in new])
 
 

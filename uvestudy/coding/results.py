@@ -10,7 +10,9 @@ import pandas as pd
 
 from uvestudy.codebook.entries import Code, Codebook, Quadruple
 from uvestudy.coding.blindness import scored_guesses
-from uvestudy.coding.ledger import Ledger, is_as_suggested, read_ledger, round_ledger
+from uvestudy.coding.ledger import Ledger, is_as_suggested
+from uvestudy.coding.reading import read_ledger
+from uvestudy.coding.rounds import round_ledger
 from uvestudy.coding.versions import current_codebook
 from uvestudy.errors import Refusal
 from uvestudy.stats.conventions import HUMAN

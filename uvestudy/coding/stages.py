@@ -6,8 +6,9 @@ from typing import Any
 
 from uvestudy.codebook.workload import MODES, PAPER, default_overlap
 from uvestudy.coding.blindness import FORM_CHECKED, form_in_words
-from uvestudy.coding.ledger import CALIBRATION, FIRST_PASS, FROZEN, UNBLINDED, Ledger, ledger_in, read_ledger
+from uvestudy.coding.ledger import CALIBRATION, FIRST_PASS, FROZEN, UNBLINDED, Ledger
 from uvestudy.coding.pool import choose_cutting, update_pool
+from uvestudy.coding.reading import ledger_in, read_ledger
 from uvestudy.coding.versions import pinned_codebook
 from uvestudy.describing import runs
 from uvestudy.describing.entries import can_ask_again

@@ -18,8 +18,9 @@ from uvestudy.coding.blindness import (
 )
 from uvestudy.coding.calibration import CalibrationRound, rounds_in
 from uvestudy.coding.cutting import WHOLE
-from uvestudy.coding.ledger import CALIBRATION, DONE, FIRST_PASS, FROZEN, NOT_OPEN, RECONCILIATION, Ledger, read_ledger
+from uvestudy.coding.ledger import CALIBRATION, DONE, FIRST_PASS, FROZEN, NOT_OPEN, RECONCILIATION, Ledger
 from uvestudy.coding.pool import Cutting, cutting_of
+from uvestudy.coding.reading import read_ledger
 from uvestudy.coding.stages import CoderProgress, progress_of
 from uvestudy.files.text import counted
 from uvestudy.stats.shares import wilson_interval
@@ -148,7 +149,7 @@ def coding_summary(store: Store, study: Study, *, ledger: Ledger | None = None) 
             pieces=len(ledger.pieces),
             texts=len(ledger.texts),
             shared_texts=tally["shared"],
-            cases=len(ledger.cases),
+            cases=tally["accepted"] + tally["settled"] + ledger.unsettled,
             accepted=tally["accepted"],
             settled=tally["settled"],
             unsettled=ledger.unsettled,

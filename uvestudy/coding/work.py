@@ -15,7 +15,8 @@ from uvestudy.codebook.table import tidy
 from uvestudy.codebook.workload import ASSISTED
 from uvestudy.coding.assistance import check_of
 from uvestudy.coding.desk import require_coder
-from uvestudy.coding.ledger import dealt_to, in_overlap, read_ledger, takes_any
+from uvestudy.coding.ledger import dealt_to, in_overlap, takes_any
+from uvestudy.coding.reading import read_ledger
 from uvestudy.coding.versions import codebook_in
 from uvestudy.errors import Refusal
 from uvestudy.files.text import some

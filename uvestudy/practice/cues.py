@@ -7,7 +7,8 @@ from random import Random
 
 from uvestudy.codebook.entries import Code, Codebook
 from uvestudy.coding.cutting import cut_human, cut_model
-from uvestudy.coding.ledger import FROZEN, read_ledger
+from uvestudy.coding.ledger import FROZEN
+from uvestudy.coding.reading import read_ledger
 from uvestudy.coding.stages import open_coding, unblind
 from uvestudy.coding.work import Codes, save_work
 from uvestudy.errors import Refusal

@@ -12,7 +12,8 @@ from PIL import Image
 
 from uvestudy.coding import results
 from uvestudy.coding.history import CodingHistory, coding_history
-from uvestudy.coding.ledger import Ledger, read_ledger
+from uvestudy.coding.ledger import Ledger
+from uvestudy.coding.reading import read_ledger
 from uvestudy.coding.summary import Summary, coding_summary
 from uvestudy.dimensions import DIMENSIONS
 from uvestudy.files.copies import near_copy

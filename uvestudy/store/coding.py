@@ -3,6 +3,7 @@
 import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
+from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Table, bindparam, delete, exists, func, insert, null, select, update
 
@@ -99,6 +100,17 @@ class AutomaticCodes:
     version: int
 
 
+class Newest(NamedTuple):
+    """The highest ids, of all studies. Writers take turns, so every row that is stored later has a higher one."""
+
+    text: int
+    piece: int
+    decision: int
+
+
+_NEWEST = select(*(select(func.max(table.c.id)).scalar_subquery() for table in (pool_texts, pool_pieces, decisions)))
+
+
 def plan_of(db: Db, study_id: int) -> CodingPlan | None:
     row = db.execute(
         select(*codings.c["coder_ids", "overlap", "opened_at", "mode"]).where(codings.c.study_id == study_id)
@@ -113,23 +125,54 @@ def set_plan(db: Db, study_id: int, coder_ids: Sequence[int], overlap: float, mo
 
 
 def change_counts(db: Db, study_id: int) -> tuple[object, ...]:
-    """Counts that move whenever a study's texts, its writers or its staff's actions do, read in one statement."""
+    """Counts that move whenever a study's participants or its staff's actions do, read in one statement."""
     people = participants.c.study_id == study_id
-    written = select().select_from(model_texts.join(models)).where(models.c.study_id == study_id)
     counts = [
         select(func.count()).where(events.c.study_id == study_id),
         select(func.count(participants.c.finished_at)).where(people),
         select(func.max(participants.c.finished_at)).where(people),
         select(func.max(exclusions.c.id)).select_from(exclusions.join(participants)).where(people),
-        written.add_columns(func.count()),
-        written.add_columns(func.max(model_texts.c.added_at)),
     ]
     return tuple(db.execute(select(*(count.scalar_subquery() for count in counts))).one())
 
 
+def model_text_counts(db: Db, study_id: int) -> tuple[object, ...]:
+    """How many texts the study's models have, and when the last was stored."""
+    counts = select(func.count(), func.max(model_texts.c.added_at)).select_from(model_texts.join(models))
+    return tuple(db.execute(counts.where(models.c.study_id == study_id)).one())
+
+
+def newest(db: Db) -> Newest:
+    return Newest(*(highest or 0 for highest in db.execute(_NEWEST).one()))
+
+
+def pool_after(db: Db, study_id: int, after: Newest) -> tuple[list[PoolText], list[Piece]]:
+    """The texts and the pieces that were stored since."""
+    own = _of_study_among_few(study_id)
+    return _texts(db, pool_texts.c.id > after.text, own), _pieces(db, pool_pieces.c.id > after.piece, own)
+
+
+def _of_study_among_few(study_id: int) -> ColumnElement[bool]:
+    # Adding zero keeps SQLite from starting at the study's texts, which are far more than the new rows.
+    return pool_texts.c.study_id + 0 == study_id
+
+
+def pooled_writers(db: Db, study_id: int) -> tuple[set[int], set[tuple[int, int]]]:
+    """The participants who have pieces, and each pair of an image and a model that has some."""
+    has_pieces = exists().where(pool_pieces.c.participant_id == participants.c.id)
+    people = select(participants.c.id).where(participants.c.study_id == study_id, has_pieces)
+    pairs = select(*pool_pieces.c["stimulus_id", "model_id"]).join(models)
+    pairs = pairs.where(pool_pieces.c.participant_id.is_(None), models.c.study_id == study_id)
+    return set(db.scalars(people)), {(image, model) for image, model in db.execute(pairs.distinct())}
+
+
 def texts(db: Db, study_id: int, tokens: Collection[str] | None = None) -> list[PoolText]:
-    query = select(*pool_texts.c["id", "token", "text", "frozen_version"]).where(pool_texts.c.study_id == study_id)
-    query = query if tokens is None else query.where(pool_texts.c.token.in_(tokens))
+    wanted = [] if tokens is None else [pool_texts.c.token.in_(tokens)]
+    return _texts(db, pool_texts.c.study_id == study_id, *wanted)
+
+
+def _texts(db: Db, *conditions: ColumnElement[bool]) -> list[PoolText]:
+    query = select(*pool_texts.c["id", "token", "text", "frozen_version"]).where(*conditions)
     return [PoolText(*row) for row in db.execute(query.order_by(pool_texts.c.token))]
 
 
@@ -145,9 +188,13 @@ def freeze(db: Db, text_ids: Iterable[int], version: int) -> None:
 
 
 def pieces(db: Db, study_id: int, text_ids: Collection[int] | None = None) -> list[Piece]:
+    wanted = [] if text_ids is None else [pool_pieces.c.text_id.in_(text_ids)]
+    return _pieces(db, pool_texts.c.study_id == study_id, *wanted)
+
+
+def _pieces(db: Db, *conditions: ColumnElement[bool]) -> list[Piece]:
     columns = pool_pieces.c["text_id", "stimulus_id", "participant_id", "model_id"]
-    query = select(*columns).join(pool_texts).where(pool_texts.c.study_id == study_id).order_by(pool_pieces.c.id)
-    query = query if text_ids is None else query.where(pool_pieces.c.text_id.in_(text_ids))
+    query = select(*columns).join(pool_texts).where(*conditions).order_by(pool_pieces.c.id)
     return [Piece(*row) for row in db.execute(query)]
 
 
@@ -191,14 +238,8 @@ def all_decisions(db: Db, study_id: int) -> list[Decision]:
 
 
 def decisions_after(db: Db, study_id: int, after: int) -> list[Decision]:
-    """Those stored since `newest_decision_id` was `after`."""
-    # Adding zero keeps SQLite from starting at the study's texts, which are far more than the new decisions.
-    return decisions_where(db, decisions, decisions.c.id > after, pool_texts.c.study_id + 0 == study_id)
-
-
-def newest_decision_id(db: Db) -> int:
-    """Of all studies. Writers take turns, so every decision that is stored later has a higher id."""
-    return db.scalar(select(func.max(decisions.c.id))) or 0
+    """Those stored since the newest decision's id was `after`."""
+    return decisions_where(db, decisions, decisions.c.id > after, _of_study_among_few(study_id))
 
 
 def decisions_on(db: Db, text_id: int, stimulus_id: int | None) -> list[Decision]:

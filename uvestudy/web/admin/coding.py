@@ -8,8 +8,9 @@ from uvestudy.coding import calibration, stages
 from uvestudy.coding.assistance import is_assisted
 from uvestudy.coding.automatic import EMBEDDINGS, first_look_job, is_local, suggestions_job
 from uvestudy.coding.cutting import PIECES, WHOLE
-from uvestudy.coding.ledger import CALIBRATION, FIRST_PASS, NOT_OPEN, read_ledger
+from uvestudy.coding.ledger import CALIBRATION, FIRST_PASS, NOT_OPEN
 from uvestudy.coding.pool import cutting_of
+from uvestudy.coding.reading import read_ledger
 from uvestudy.coding.summary import coding_summary
 from uvestudy.engines.specs import parse_spec
 from uvestudy.errors import Option

@@ -37,6 +37,18 @@ export default async function mount(root) {
   }
 }
 
+/** The state with the server's news in it, which replace all entries of the texts whose ids are in `changed`. */
+function withChanges(state, { changed, texts, cases, ...parts }) {
+  const replaced = new Set(changed);
+  const merged = (old, news, order) => [...old.filter(({ id }) => !replaced.has(id)), ...news].sort(order);
+  return {
+    ...state,
+    ...parts,
+    texts: merged(state.texts, texts, (one, other) => one.place - other.place),
+    cases: merged(state.cases, cases, (one, other) => Number(one.id > other.id) - Number(one.id < other.id)),
+  };
+}
+
 class Desk {
   steps = el("nav", { "aria-label": "Steps" });
   saving = el("span", { id: "desk-saving", role: "status" }, SAVING.saved);
@@ -198,24 +210,14 @@ class Desk {
     // An open dialog is about the state that it was opened in, so the news waits for the next turn.
     if (!read || this.mark !== since || this.root.querySelector("dialog")) return;
     this.mark = read.mark;
-    if (read.news.settled) return this.updateCases(read.news, sentBefore);
-    this.wholeMark = read.mark;
-    this.update(read.news, sentBefore);
+    if (!read.news.changed) this.wholeMark = read.mark;
+    this.update(read.news.changed ? withChanges(this.state, read.news) : read.news, sentBefore);
   }
 
   async readIfChanged(since) {
     const mark = await requestJson(`${this.url}/mark`);
     if (mark === since) return null;
     return { mark, news: await requestJson(`${this.url}?${new URLSearchParams({ since: since ?? "" })}`) };
-  }
-
-  updateCases({ stage, settled }, sentBefore) {
-    this.state.stage = stage;
-    for (const news of settled) {
-      const item = this.cases.get(identity(news));
-      if (item && !(item.sentAs > sentBefore)) Object.assign(item, news);
-    }
-    this.goOnFromNews();
   }
 
   update(state, sentBefore) {
@@ -228,11 +230,6 @@ class Desk {
         if (read) Object.assign(read, newer, "work" in newer && { work: this.codebook.carryWork(newer.work, version) });
       }
     }
-    this.goOnFromNews();
-  }
-
-  goOnFromNews() {
-    const { state } = this;
     const stays = isOffered(state, this.step) || (this.step === "guesses" && state.guesses.length && !this.view.atEnd);
     if (!stays) {
       const label = STEPS[this.step].label;
