@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from fastapi import HTTPException
+from fastapi import FastAPI, HTTPException
 from fastapi.testclient import TestClient
 
 from tests.factory import join, make_study
@@ -11,7 +11,6 @@ from uvestudy.study.answers import answers_of
 from uvestudy.study.participants import list_participants
 from uvestudy.study.studies import set_recruiting, set_state
 from uvestudy.web import limits
-from uvestudy.web.api import json_app
 from uvestudy.web.site import Site
 from uvestudy.web.study import routes
 
@@ -19,7 +18,8 @@ from uvestudy.web.study import routes
 @pytest.fixture
 def client(settings, store):
     site = Site(settings, store, ModelHost(settings), Keeper(store, settings))
-    with TestClient(json_app(routes(site), limits.PARTICIPANT_REQUEST_BYTES), client=("203.0.113.77", 1)) as client:
+    app = FastAPI(routes=list(routes(site)))
+    with TestClient(app, "http://testserver/api/study", client=("203.0.113.77", 1)) as client:
         yield client
 
 

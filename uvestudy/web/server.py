@@ -32,7 +32,7 @@ from uvestudy.study.studies import list_studies
 from uvestudy.web import admin, code, demo, limits, review, study
 from uvestudy.web.access import Guard, sign_in_routes
 from uvestudy.web.admin.uploads import upload_routes
-from uvestudy.web.api import json_app, malformed
+from uvestudy.web.api import NO_TELEMETRY, json_app, refused
 from uvestudy.web.gate import Gate
 from uvestudy.web.logs import log_to_standard_error
 from uvestudy.web.public import public_routes
@@ -55,8 +55,9 @@ _QUIET: dict[str, Any] = {
 def mounted_app(site: Site) -> FastAPI:
     """Everything but the demo."""
     app = FastAPI(openapi_url=None)
-    app.mount("/api/study", json_app(study.routes(site), limits.PARTICIPANT_REQUEST_BYTES, compress=True))
-    app.router.routes += [*public_routes(site).routes, *sign_in_routes(site).routes]
+    answers, other_steps = study.routes(site)
+    # Routes are tried in order, and every trial sends an answer and fetches an image.
+    app.router.routes += [answers, *public_routes(site).routes, other_steps, *sign_in_routes(site).routes]
     app.mount("/api/demo", json_app(demo.routes(site), limits.DEMO_REQUEST_BYTES))
     app.mount(STATIC_URL, _FreshFiles(directory=STATIC))
     mount = _mount_page(app, "/study", study.page(), look())
@@ -132,7 +133,8 @@ def _launch(site: Site, public: gr.Blocks, host: str | None, port: int | None) -
         "routes": app.routes,
         "lifespan": app.router.lifespan_context,
         "middleware": [Middleware(Gate, site=site, demo=public)],
-        "exception_handlers": {RequestValidationError: malformed},
+        "exception_handlers": {RequestValidationError: refused},
+        **NO_TELEMETRY,
     }
     # The size is set outright, because ZeroGPU's default of one refuses nearly everybody.
     _poll_less(public.queue(max_size=limits.QUEUE_SIZE))

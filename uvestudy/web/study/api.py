@@ -9,12 +9,14 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import JSONResponse
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 from starlette.concurrency import run_in_threadpool
+from starlette.routing import Mount, Route
 
 from uvestudy.files.text import storable
 from uvestudy.hosting.durability import receipt_of, redeem, withdraw_token
 from uvestudy.study import runs
 from uvestudy.study.answers import Submission
 from uvestudy.study.intake import Intake
+from uvestudy.web.api import json_app, json_post
 from uvestudy.web.limits import PARTICIPANT_REQUEST_BYTES, Rate
 from uvestudy.web.site import Site
 from uvestudy.web.study.views import turned_away_view, visit_view
@@ -58,7 +60,8 @@ class Finisher(Caller):
     receipt: Annotated[str, AfterValidator(storable)] | None = None
 
 
-def routes(site: Site) -> APIRouter:
+def routes(site: Site) -> tuple[Route, Mount]:
+    """The route for answers, and the app that holds the others."""
     router = APIRouter()
     intake = Intake(site.store)
     # A crowd that joins at once would otherwise hold every worker thread while it waits for the one writer.
@@ -88,7 +91,6 @@ def routes(site: Site) -> APIRouter:
     async def join(link: Link, request: Request) -> Response:
         return await visit(request, runs.join, link.arrival, link.consent)
 
-    @router.post("/answers")
     async def answer(sent: Sent) -> Response:
         by_participant.spend(sent.token)
         try:
@@ -134,4 +136,5 @@ def routes(site: Site) -> APIRouter:
         durable = await to_thread.run_sync(withdraw_token, site.store, site.keeper, caller.token, limiter=withdrawals)
         return Response(status_code=204) if durable else JSONResponse({"pending": True}, 202)
 
-    return router
+    others = json_app(router, PARTICIPANT_REQUEST_BYTES, compress=True)
+    return json_post("/api/study/answers", Sent, answer, PARTICIPANT_REQUEST_BYTES), Mount("/api/study", others)
