@@ -1,6 +1,6 @@
 """The study server under load, beside a bare FastAPI route and stock Gradio.
 
-    python -m benchmarks.load IMAGES [--parts start flat paced rehearsal] [--seconds 30]
+    python -m benchmarks.load IMAGES [--parts flat paced rehearsal] [--seconds 30]
 
 IMAGES is a folder of at least 45 faces. Every participant is simulated.
 """
@@ -17,14 +17,17 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import cache, partial
 from itertools import count
+from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import httpx
 import psutil
+from gradio_client import Client, handle_file
 
 from benchmarks.load_players import Bare, Load, Ours, Player, Stock, run_load
 from uvestudy import staff
@@ -44,18 +47,22 @@ PAUSE = 10
 NAME = "load"
 RUNS = 3
 POLLER = httpx.Client(timeout=60, trust_env=False)
+demo_client = cache(partial(Client, verbose=False))
 
 
 @contextmanager
-def server(home: Path, kind: str, model: str = "none", rest: float = 2) -> Iterator[tuple[str, psutil.Process]]:
-    """A server that answers, after `rest` seconds in which it finishes starting."""
+def server(
+    home: Path, kind: str, model: str = "none", rest: float = 2, root: Path | None = None
+) -> Iterator[tuple[str, psutil.Process]]:
+    """A server that answers, after `rest` seconds in which it finishes starting. `root` holds another version."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = str(probe.getsockname()[1])
     ours = ["uvestudy", "serve", "--home", str(home), "--port", port, "--model", model]
     command = ours if kind == "ours" else ["benchmarks.load_baselines", kind, port, str(home)]
     environment = os.environ | {"GRADIO_TEMP_DIR": str(home / "gradio")}
-    process = subprocess.Popen([sys.executable, "-m", *command], stdout=subprocess.DEVNULL, env=environment)
+    with (home / "server.log").open("w") as log:
+        process = subprocess.Popen([sys.executable, "-m", *command], stdout=log, stderr=log, env=environment, cwd=root)
     url = f"http://127.0.0.1:{port}"
     try:
         while process.poll() is None:
@@ -63,6 +70,8 @@ def server(home: Path, kind: str, model: str = "none", rest: float = 2) -> Itera
                 POLLER.get(f"{url}/healthz")
                 break
             time.sleep(0.05)
+        else:
+            raise SystemExit(f"The server did not start:\n{(home / 'server.log').read_text()}")
         time.sleep(rest)
         yield url, psutil.Process(process.pid)
     finally:
@@ -110,24 +119,6 @@ def processor_seconds(process: psutil.Process) -> float:
     return sum(process.cpu_times()[:2])
 
 
-def start(store: Store, _: Study, seconds: float) -> None:
-    print(f"From a cold process until it answers, and then idle; the median of {RUNS} runs")
-    runs: dict[str, list[tuple[float, float, float]]] = {"empty": [], "ours": []}
-    for kind in [*runs] * RUNS:
-        began = time.monotonic()
-        with server(store.home, kind, rest=0) as (_url, process):
-            took, used = time.monotonic() - began, processor_seconds(process)
-            time.sleep(3)
-            settled = processor_seconds(process)
-            time.sleep(seconds / 3)
-            runs[kind].append((took, used, (processor_seconds(process) - settled) / (seconds / 3)))
-    medians = {kind: [statistics.median(column) for column in zip(*rows, strict=True)] for kind, rows in runs.items()}
-    for kind, (took, used, idle) in medians.items():
-        print(f"  {kind:<18}{took:5.1f} s, {used:5.1f} s of processor time; idle, {idle:.1%} of a core")
-    ours, empty = medians["ours"], medians["empty"]
-    print(f"  ours: {ours[0] / empty[0]:.2f}× an empty Gradio app, {ours[1] / empty[1]:.2f}× in processor time")
-
-
 def flat(store: Store, study: Study, seconds: float) -> None:
     print(f"200 participants, flat out; {RUNS} runs")
     rates: dict[str, list[float]] = {"bare": [], "ours": [], "gradio": []}
@@ -141,25 +132,28 @@ def flat(store: Store, study: Study, seconds: float) -> None:
     print(f"  ours: {ours / gradio:.1f}× stock Gradio, {ours / bare:.0%} of bare")
 
 
-def paced(store: Store, study: Study, seconds: float) -> None:
-    from gradio_client import Client, handle_file
+def assess_another(url: str, home: Path, number: int) -> str:
+    """The engine remembers recent pictures, so each request gets one with another corner pixel."""
+    face = load_image(next((home / "images").glob("*.png"))).convert("RGB")
+    face.putpixel((0, 0), tuple(number.to_bytes(3)))
+    face.save(home / "changed.png", compress_level=0)
+    demo_client(url).predict(handle_file(home / "changed.png"), api_name="/assess")
+    return "assessments"
 
+
+def paced(store: Store, study: Study, seconds: float) -> None:
     def measure(label: str, kind: str, url: str) -> float:
         return show(label, asyncio.run(run_load(players(store, study, kind, url), 500, seconds, PAUSE))).p95
 
     print(f"500 participants, {PAUSE} s between trials")
     with server(store.home, "bare") as (url, _):
         floor = measure("bare", "bare", url)
-    with server(store.home, "ours", "lite") as (url, _):
-        demo, changed, numbers = Client(url, verbose=False), store.home / "changed.png", count()
-        face = load_image(next((store.home / "images").glob("*.png"))).convert("RGB")
+    # The visitor has a process of its own, since a thread would hold up the participants' clocks in this one.
+    with server(store.home, "ours", "lite") as (url, _), ProcessPoolExecutor(1, get_context("spawn")) as visitor:
+        numbers = count()
 
         def assess() -> str:
-            # The engine remembers recent pictures, so each request gets one with another corner pixel.
-            face.putpixel((0, 0), tuple(next(numbers).to_bytes(3)))
-            face.save(changed, compress_level=0)
-            demo.predict(handle_file(changed), api_name="/assess")
-            return "assessments"
+            return visitor.submit(assess_another, url, store.home, next(numbers)).result()
 
         assess()
         idle = measure("ours", "ours", url)
@@ -202,7 +196,7 @@ def rehearsal(store: Store, study: Study, _: float) -> None:
 
 
 def main() -> None:
-    parts = {"start": start, "flat": flat, "paced": paced, "rehearsal": rehearsal}
+    parts = {"flat": flat, "paced": paced, "rehearsal": rehearsal}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("images", type=Path)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))

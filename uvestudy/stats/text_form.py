@@ -3,6 +3,7 @@
 import math
 import re
 import tomllib
+import zlib
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -14,6 +15,8 @@ from uvestudy.stats.shares import wilson_interval
 PICKED_OUT = 0.7
 # With fewer different texts on either side, the check is not made.
 FEWEST_TEXTS = 20
+# A side with more gives a sample. The paper's 30 participants write fewer, and the interval is set by the smaller side.
+MOST_TEXTS = 3000
 
 _LISTS = tomllib.loads(Path(__file__).with_name("function_words.toml").read_text(encoding="utf-8"))
 FUNCTION_WORDS = frozenset(word for words in _LISTS.values() for word in words.split())
@@ -68,7 +71,7 @@ def form_check(human: Collection[str], model: Collection[str]) -> FormCheck | No
     Equal texts count once, as they do at the desk, and a text that both sides wrote is left out. Gives None when
     either side has fewer than FEWEST_TEXTS.
     """
-    sides = [sorted(set(human) - set(model)), sorted(set(model) - set(human))]
+    sides = [_sample(set(human) - set(model)), _sample(set(model) - set(human))]
     if min(map(len, sides)) < FEWEST_TEXTS:
         return None
     import numpy as np
@@ -85,6 +88,11 @@ def form_check(human: Collection[str], model: Collection[str]) -> FormCheck | No
     right = cross_val_predict(classifier, features, is_model, cv=folds) == is_model
     interval = balanced_accuracy([(side.mean(), len(side)) for side in (right[~is_model], right[is_model])])
     return FormCheck(len(sides[1]), *interval, _giveaways(*signs))
+
+
+def _sample(texts: set[str]) -> list[str]:
+    """Chosen by a checksum of the wording, so that the same texts always give the same sample."""
+    return sorted(sorted(texts, key=lambda text: (zlib.crc32(text.encode()), text))[:MOST_TEXTS])
 
 
 def balanced_accuracy(sides: Iterable[tuple[float, float]]) -> tuple[float, float, float]:

@@ -17,7 +17,7 @@ from uvestudy.coding.blindness import (
 from uvestudy.files.text import listed
 from uvestudy.report.document import Block, Caution, Column, Paragraph, Section, Table
 from uvestudy.report.formats import estimate
-from uvestudy.stats.text_form import PICKED_OUT, FormCheck
+from uvestudy.stats.text_form import MOST_TEXTS, PICKED_OUT, FormCheck
 
 _TELLING = f"{TELLING_ACCURACY:.0%}"
 
@@ -70,7 +70,8 @@ def form_section(checks: Mapping[str, FormCheck]) -> Section:
     columns += [Column("accuracy", "Balanced accuracy", "unit"), Column("giveaways", "What gives it away", "text")]
     note = (
         "Logistic regression on length, function words, punctuation and language, with five-fold cross-validation and "
-        f"95% intervals. Chance is .5. A model can be picked out above {PICKED_OUT:.0%}."
+        f"95% intervals, on at most {MOST_TEXTS:,} texts a side. Chance is .5. "
+        f"A model can be picked out above {PICKED_OUT:.0%}."
     )
     caption = "How well form alone tells each model's texts from people's"
     return Section("The form of the texts", [Table("form", caption, frame, columns, note)])
