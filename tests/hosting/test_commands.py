@@ -43,6 +43,12 @@ def test_a_dry_run_shows_the_plan_and_asks_nothing_of_the_hub(run, hub, monkeypa
     assert "sk-not-to-be-shown" not in json.dumps(plan)
 
 
+def test_a_provider_can_be_named_in_place_of_its_address_unless_it_is_local(run):
+    arguments = "deploy", "lab/faces", "--dry-run", "--model", "openai:big", "--base-url"
+    assert run(*arguments, "gemini")[1]["variables"]["UVESTUDY_BASE_URL"] == "gemini"
+    assert "a Space cannot reach" in run(*arguments, "ollama")[1]
+
+
 def test_deploy_makes_a_public_space_that_runs_and_a_private_bucket_and_uploads_no_data(run, hub, store, tmp_path):
     person = take_part(store, make_study(store))
     code, done = run("deploy", "lab/faces", "--share-token")

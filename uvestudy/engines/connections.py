@@ -91,7 +91,7 @@ class Connections:
     def find(self, spec: Spec, settings: Settings) -> Connection:
         """The connection behind a remote spec. Its model or address is empty where none was given."""
         if spec.kind == "openai":
-            url = _address(settings.base_url or "")
+            url = address_of(settings.base_url or "")
             key = _variable("UVESTUDY_API_KEY") or (_variable("OPENAI_API_KEY") if _is_openai(url) else "")
             return Connection(spec.name, url, key, _variable("UVESTUDY_ADAPTER"))
         if added := self._added.get(spec.name):
@@ -139,7 +139,7 @@ def variable_prefix(name: str) -> str:
 def _from_environment(spec: Spec) -> Connection:
     parts = ("MODEL", "URL", "KEY", "ADAPTER")
     model, url, key, adapter = (_variable(f"{variable_prefix(spec.name)}_{part}") for part in parts)
-    return Connection(model, _address(url), key, adapter)
+    return Connection(model, address_of(url), key, adapter)
 
 
 def _without_secrets(connection: Connection) -> Connection:
@@ -149,7 +149,8 @@ def _without_secrets(connection: Connection) -> Connection:
     return replace(connection, url=str(url.copy_with(userinfo=b"", query=None)), key="", needs_key=needs_key)
 
 
-def _address(url: str) -> str:
+def address_of(url: str) -> str:
+    """The address itself, or that of the provider with this name."""
     return PROVIDERS[url].url if url in PROVIDERS else url
 
 

@@ -23,6 +23,7 @@ from huggingface_hub import (
 from huggingface_hub.errors import HfHubHTTPError, RepositoryNotFoundError
 
 from uvestudy import __version__
+from uvestudy.engines.connections import address_of
 from uvestudy.errors import Option, Refusal, Remedy
 from uvestudy.hosting import hub_rules, whereabouts
 from uvestudy.hosting.space_files import ORIGIN_FILE, origin_file, space_files
@@ -155,7 +156,7 @@ def plan_deployment(wishes: Wishes, settings: Settings, token: str | None = None
     variables = {name: value for name, value in chosen.items() if value}
     for name in ("UVESTUDY_BASE_URL", _DATABASE):
         if address := (variables | values).get(name):
-            hub_rules.require_reachable(name, address)
+            hub_rules.require_reachable(name, address_of(address))
     return DeploymentPlan(wishes, space_files(wishes.space, settings.home, wishes.measures), variables, values, token)
 
 
