@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from statistics import fmean
 
 from uvestudy.codebook.table import default_codebook
 from uvestudy.engines.lite.cues import GAZE_CUES, LID_CUES, MOOD_CUES, cue_entries, read_words, short_phrases
@@ -43,3 +44,11 @@ def test_the_answer_is_the_weightiest_cues_up_to_three_in_wordings_that_vary():
     many = cues(stare=-0.2, frown=-0.2, wig=-0.15, mask=-0.15)
     assert len(short_phrases(many, "a")) == 3
     assert {short_phrases(many, str(seed))[0] for seed in range(40)} == set(PHRASES["stare"])
+
+
+def test_the_phrases_take_after_peoples_in_length():
+    def lengths(*like):
+        return [len(phrase.split()) for key in PHRASES for phrase in short_phrases(cues(**{key: -1}), key, like)]
+
+    assert max(lengths("odd nose", "cute", "waxy skin")) <= 3
+    assert fmean(lengths("It is a bit too pale")) > 5

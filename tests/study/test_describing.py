@@ -16,7 +16,7 @@ from uvestudy.coding.stages import open_coding
 from uvestudy.coding.work import Codes, save_work
 from uvestudy.describing.entries import OFF_LANGUAGE, can_ask_again, remove_model
 from uvestudy.describing.prompts import Prompt, prompt_for
-from uvestudy.describing.runs import ask_again, describe
+from uvestudy.describing.runs import ask_again, describe, try_one
 from uvestudy.describing.tables import import_texts
 from uvestudy.engines.base import Engine
 from uvestudy.engines.remote import RemoteEngine
@@ -30,7 +30,7 @@ from uvestudy.settings import Settings
 from uvestudy.staff import invite
 from uvestudy.store.database import open_store
 from uvestudy.study.descriptions import model_texts, models_of
-from uvestudy.study.studies import get_study, set_words
+from uvestudy.study.studies import get_study, sample_of, set_words
 
 
 def written(store, study):
@@ -244,7 +244,8 @@ def test_a_call_that_waits_to_be_tried_again_is_dropped_at_a_stop(store):
 class Lite(Counting):
     name = "lite"
 
-    def cue_phrases(self, image):
+    def cue_phrases(self, image, like):
+        self.like = like
         return [] if self.seen == 1 else ["dead eyes", "her smile seems fake"]
 
 
@@ -254,6 +255,22 @@ def test_lite_describes_in_short_phrases_and_keeps_its_scores(store):
     silent, phrased, *_ = model_texts(store, study)
     assert (silent.text, silent.error) == ("", None)
     assert (phrased.text, phrased.scores["affinity"]) == ("- dead eyes\n- her smile seems fake", 2.5)
+
+
+def test_lite_is_shown_the_form_of_the_cues_that_count(store):
+    study, lite = make_study(store), Lite()
+    take_part(store, study, lambda _: ["odd nose", "cute"])
+    take_part(store, study, lambda _: ["a pilot's"], kind="pilot")
+    list(describe(store, study, lite))
+    assert lite.like == ["cute", "odd nose"]
+
+
+def test_a_model_that_was_fitted_to_the_images_says_so_before_anyone_codes_its_texts(store):
+    study, lite = make_study(store), Lite()
+    assert "fitted" not in try_one(store, study, lite).summary
+    lite.training_hashes = tuple(one.stimulus.phash for one in sample_of(store, study)[:2])
+    *_, ended = describe(store, study, lite)
+    assert all("fitted to 2 of the study's" in told.summary for told in (ended, try_one(store, study, lite)))
 
 
 def test_models_are_asked_in_the_studys_language_and_stay_out_of_the_pool_in_another(store, command, tmp_path):

@@ -1,7 +1,7 @@
 """The prompts that a study can give a model, and the setup that is recorded for each."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -21,8 +21,11 @@ from uvestudy.pcot.queries import (
     own_query,
     participants_query,
 )
+from uvestudy.store.database import Store
 from uvestudy.store.models import Setup
+from uvestudy.study.answers import answers_of
 from uvestudy.study.studies import Study
+from uvestudy.study.tasks.cues import CueResponse
 
 PROMPTS = {
     "staged": "The paper's four stages",
@@ -65,15 +68,15 @@ def prompt_for(study: Study, name: str = "staged", wording: str = "") -> Prompt:
 class _Phrases(Engine):
     """The lite engine, answering as a participant does: its affinity text is a list of a few short phrases."""
 
-    def __init__(self, lite: Any) -> None:
+    def __init__(self, lite: Any, like: Sequence[str]) -> None:
         self.name, self.standing, self.training_hashes = lite.name, lite.standing, lite.training_hashes
-        self.version, self._lite = lite.version, lite
+        self.version, self._lite, self._like = lite.version, lite, like
 
     def assess_many(self, images: Iterable[Image]) -> Iterator[Assessment | Refusal]:
         for image in images:
             (result,) = self._lite.assess_many([image])
             if isinstance(result, Assessment):
-                text = "\n".join(f"- {phrase}" for phrase in self._lite.cue_phrases(image))
+                text = "\n".join(f"- {phrase}" for phrase in self._lite.cue_phrases(image, self._like))
                 result = replace(result, affinity=replace(result.affinity or Part(""), text=text))
             yield result
 
@@ -94,12 +97,14 @@ class Asking:
         return replace(self.setup, decoding=decoding if is_known else "", version=self.engine.version)
 
 
-def asking_of(study: Study, engine: Engine, name: str | None, prompt: Prompt, spec: str = "") -> Asking:
+def asking_of(store: Store, study: Study, engine: Engine, name: str | None, prompt: Prompt, spec: str = "") -> Asking:
     """One model asked in two ways is two entries in the results."""
     setup, language = Setup(engine=engine.plain.name, spec=spec), study.words["language"]
     if hasattr(engine, "cue_phrases") and prompt.name in ("staged", "participants"):
         setup = replace(setup, prompt_name="participants")
-        return Asking(_Phrases(engine), plain_name(name or engine.name), engine.standing, setup)
+        return Asking(
+            _Phrases(engine, _peoples_cues(store, study)), plain_name(name or engine.name), engine.standing, setup
+        )
     if prompt.scores_from:
         if prompt.query:
             raise Refusal(Remedy(Option("scores-from"), " goes with the four stages alone. Leave out one of them."))
@@ -123,6 +128,11 @@ def asking_of(study: Study, engine: Engine, name: str | None, prompt: Prompt, sp
     if isinstance(engine.plain, GenerativeEngine):
         setup = replace(setup, prompt_name=prompt.name, prompt=engine.plain.query.prompt)
     return Asking(engine, plain_name(name or engine.name), standing, setup)
+
+
+def _peoples_cues(store: Store, study: Study) -> list[str]:
+    """The different cues that participants have given so far."""
+    return sorted({cue for answer in answers_of(store, study, "cues") for cue in answer.parsed(CueResponse).cues})
 
 
 def text_and_scores(assessment: Assessment, asking: Asking) -> tuple[str, dict[str, float]]:

@@ -26,6 +26,7 @@ from uvestudy.engines.clips import USUAL_FRAMES, assess_frames, worst_frame
 from uvestudy.engines.loading import EngineFor
 from uvestudy.engines.zerogpu import QuotaSpent
 from uvestudy.errors import Option, Refusal, Remedy
+from uvestudy.files.copies import near_copy
 from uvestudy.files.text import counted, storable
 from uvestudy.jobs import SILENT, Reporter
 from uvestudy.library import Stimulus, open_footage, open_image
@@ -46,7 +47,10 @@ _CLIP_FRAMES, _FRAME_SIZE = 8, (512, 512)
 
 @dataclass(frozen=True)
 class Described:
-    """How far a run is. `done` includes the images that were described before it; `failure` is the first."""
+    """How far a run is. `done` includes the images that were described before it; `failure` is the first.
+
+    `fitted` counts the study's images that the model was fitted to.
+    """
 
     model: str
     done: int
@@ -54,12 +58,14 @@ class Described:
     total: int
     failure: str = ""
     in_pool: bool = True
+    fitted: int = 0
 
     @property
     def summary(self) -> str:
         done = f"{self.model} has described {self.done:,} of {counted(self.total, 'image')}"
         failed = f"; {self.failed:,} failed, which a second run tries again" if self.failed else ""
-        return f"{done}{failed}. {'' if self.in_pool else OFF_LANGUAGE}".strip()
+        notes = ["" if self.in_pool else OFF_LANGUAGE, _fitted_note(self.fitted)]
+        return " ".join([f"{done}{failed}.", *filter(None, notes)])
 
 
 @dataclass(frozen=True)
@@ -71,12 +77,25 @@ class TrialRun:
     calls: int
     prompt_tokens: int
     answer_tokens: int
+    fitted: int
 
     @property
     def summary(self) -> str:
         tokens = f", with about {self.prompt_tokens:,} tokens in and {self.answer_tokens:,} out"
-        cost = f"The run will take {counted(self.calls, 'call')}{tokens if self.prompt_tokens else ''}."
-        return f"{self.image}: {self.text}\n{cost} An answer that cannot be read adds up to two calls."
+        again = ". An answer that cannot be read adds up to two calls"
+        cost = f"The run will take {counted(self.calls, 'call')}{tokens + again if self.prompt_tokens else ''}."
+        return f"{self.image}: {self.text}\n{cost} {_fitted_note(self.fitted)}".strip()
+
+
+def _fitted(store: Store, study: Study, engine: Engine) -> int:
+    return sum(
+        any(near_copy(one.phash, seen) for seen in engine.training_hashes) for one in sample_images(store, study)
+    )
+
+
+def _fitted_note(count: int) -> str:
+    note = f"It was fitted to {count:,} of the study's images, which the report will leave out of its scores."
+    return note if count else ""
 
 
 def _undescribed(store: Store, study: Study, name: str, all_rated: bool = False) -> tuple[list[Stimulus], int]:
@@ -103,7 +122,7 @@ def describe(
     `all_rated` adds the other `prediction_images`, whose texts are not coded. `spec` is stored, so that the model can
     be asked again. Setting `stop`, or closing the generator, ends the run once the calls under way are stored.
     """
-    asking = asking_of(study, engine, name, prompt, spec)
+    asking = asking_of(store, study, engine, name, prompt, spec)
     waiting, total = _undescribed(store, study, asking.name, all_rated)
     if any(stimulus.is_clip for stimulus in waiting):
         frames = _CLIP_FRAMES if _sees_frames_together(asking.engine) else USUAL_FRAMES
@@ -112,7 +131,8 @@ def describe(
         model = _engines_model(db, study, asking, has_answered=False)
         texts = coded_texts(db, study, asking.name)
     shown = {stimulus.id for stimulus in sample_images(store, study)}
-    progress, counting = Described(asking.name, total - len(waiting), 0, total, "", model.in_pool), Lock()
+    progress = Described(asking.name, total - len(waiting), 0, total, "", model.in_pool, _fitted(store, study, engine))
+    counting = Lock()
 
     def keep(stimulus: Stimulus, result: Assessment | Refusal) -> None:
         nonlocal progress
@@ -230,7 +250,7 @@ def try_one(
     all_rated: bool = False,
 ) -> TrialRun:
     """Ask about one image as `describe` would, and store nothing."""
-    asking = asking_of(study, engine, name, prompt)
+    asking = asking_of(store, study, engine, name, prompt)
     engine, (waiting, _) = asking.engine, _undescribed(store, study, asking.name, all_rated)
     stimulus = (waiting or sample_images(store, study))[0]
     is_one_call = _sees_frames_together(engine) or not stimulus.is_clip
@@ -249,7 +269,8 @@ def try_one(
     calls_a_clip = 1 if _sees_frames_together(engine) else USUAL_FRAMES
     calls = sum(calls_a_clip if one.is_clip else 1 for one in waiting)
     text, _ = text_and_scores(assessment, asking)
-    return TrialRun(stimulus.name, text, calls, calls * spent.prompt_tokens, calls * spent.answer_tokens)
+    tokens = calls * spent.prompt_tokens, calls * spent.answer_tokens
+    return TrialRun(stimulus.name, text, calls, *tokens, _fitted(store, study, engine))
 
 
 def _engines_model(db: Db, study: Study, asking: Asking, has_answered: bool) -> Model:

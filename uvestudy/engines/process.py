@@ -152,8 +152,8 @@ class LiteProxy(_Proxy):
     def embed(self, image: Image) -> "Features":
         return self._one("embed", image)
 
-    def cue_phrases(self, image: Image) -> list[str]:
-        return self._one("cue_phrases", image)
+    def cue_phrases(self, image: Image, like: Sequence[str] = ()) -> list[str]:
+        return self._one("cue_phrases", image, like)
 
     def screen(self, image: Image) -> "Screening":
         return self._one("screen", image)

@@ -1,14 +1,16 @@
 """The cues that the engine knows, which of them to name, and how to put them as a participant would."""
 
 import random
+import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Literal
 
 from uvestudy.pcot.assessment import Cue
+from uvestudy.stats.text_form import FUNCTION_WORDS
 
 # The probability above which a cue is named, or a kind of face. A false sentence costs more than a missing one.
 THRESHOLD = 0.6
@@ -68,11 +70,25 @@ def cues_to_name(probabilities: Mapping[str, float], real_person: bool) -> list[
     return named
 
 
-def short_phrases(cues: Sequence[Cue], seed: str) -> list[str]:
-    """A phrase for each of the weightiest cues, which come first. The `seed` chooses among a cue's wordings."""
-    sizes, choice = [abs(cue.effect or 0) for cue in cues[:_MOST_PHRASES]], random.Random(seed).choice
+def short_phrases(cues: Sequence[Cue], seed: str, like: Sequence[str] = ()) -> list[str]:
+    """A phrase for each of the weightiest cues, which come first. The `seed` chooses among a cue's wordings.
+
+    With people's texts in `like`, each phrase is the wording closest in form to one of them, drawn at random.
+    """
+    sizes, chance = [abs(cue.effect or 0) for cue in cues[:_MOST_PHRASES]], random.Random(seed)
     weighty = [cue for cue, size in zip(cues, sizes, strict=False) if size >= _WORTH_A_PHRASE * sizes[0]]
-    return [choice(read_words("phrases.toml")[cue.key]) for cue in weighty]
+
+    def worded(wordings: list[str]) -> str:
+        shuffled = chance.sample(wordings, len(wordings))
+        return min(shuffled, key=partial(_difference_in_form, chance.choice(like))) if like else shuffled[0]
+
+    return [worded(read_words("phrases.toml")[cue.key]) for cue in weighty]
+
+
+def _difference_in_form(first: str, second: str) -> int:
+    """The difference in length, plus the function words that only one has. Coders see no article at the start."""
+    ours, theirs = (re.findall(r"[\w']+", re.sub(r"^(an?|the) ", "", text.lower())) for text in (first, second))
+    return abs(len(ours) - len(theirs)) + len((set(ours) ^ set(theirs)) & FUNCTION_WORDS)
 
 
 @cache

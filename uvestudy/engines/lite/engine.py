@@ -1,7 +1,7 @@
 """The lite engine: a few passes of the vision tower for each image, and arithmetic after them."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -48,9 +48,9 @@ class LiteEngine(Engine):
             else:
                 yield assess_features(self.embed(image), self._fit, self.name)
 
-    def cue_phrases(self, image: Image) -> list[str]:
+    def cue_phrases(self, image: Image, like: Sequence[str] = ()) -> list[str]:
         """The answer to the participants' question: one to three short phrases, or none if there is no face."""
-        return short_phrases(self.assess(image).cues, seed=digest(image))
+        return short_phrases(self.assess(image).cues, digest(image), like)
 
     def embed(self, image: Image) -> Features:
         """The features of the largest face."""
