@@ -1,31 +1,96 @@
-"""How often advice offers an edit that helps, with a sheet of every pair to look at, and how long each edit takes.
+"""How often advice offers an edit that helps on unseen faces, with a sheet of every pair to look at.
 
-    python -m benchmarks.workshop PATH… [--sheet pairs.png]
-
-Give faces that the engine was not fitted to, or say that it was. All are taken for characters, so give real people only
-with their consent. Each offered edit is made again, saved as a JPEG and assessed afresh, so that its gain is not the
-very number by which it was chosen. The edits are timed at 512 pixels.
+Eight identities of each kind are drawn with a fixed seed, whatever their cues and whether or not a face is found. Each
+is advised on by the weights of the fold that left it out. Real people are only those who agreed to be altered, and are
+taken for characters. Each offered edit is made again, saved as a JPEG and assessed afresh, so that its gain is not the
+very number by which it was chosen.
 """
 
 import argparse
 import io
 import statistics
-import timeit
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 from PIL import Image, ImageDraw
 
-from uvestudy.engines.loading import load_lite
-from uvestudy.faces.edits import EDITS, edit
+from train.lite import examples
+from train.lite.basis import embedded
+from train.lite.cache import CACHE_HELP, cached
+from train.lite.fitting import all_prompts
+from train.lite.folds import HeldOut, cross_validate
+from uvestudy.engines.lite.answers import answer
+from uvestudy.engines.lite.embedding import embed_with_body
+from uvestudy.engines.lite.features import Features, digest
+from uvestudy.engines.lite.weights import Weights
+from uvestudy.faces.edits import edit
 from uvestudy.faces.framing import Face, Square, extent
-from uvestudy.faces.morphs import Marked, framed
-from uvestudy.files.folders import image_files
-from uvestudy.files.images import load_image, png_bytes
+from uvestudy.files.images import load_image
 from uvestudy.pcot.assessment import Assessment
 from uvestudy.workshop.advice import LEAST_GAIN, Intent, advise
 
-_TILE, _CAPTION, _COLUMNS = 220, 30, 4
+_KINDS = ("cg",), ("cartoon",), ("doll",), ("robot",), ("generated", "person")
+_OF_EACH_KIND = 8
+_TILE, _CAPTION, _COLUMNS = 260, 32, 3
+
+
+@dataclass(frozen=True)
+class Fold:
+    """The lite engine with one fold's weights."""
+
+    weights: Weights
+    cache: Path | None
+
+    def features(self, image: Image.Image) -> Features:
+        return cached(self.cache, f"{digest(image)}-served", lambda: embed_with_body(image, self.weights))
+
+    def assess(self, image: Image.Image) -> Assessment:
+        features = self.features(image)
+        return answer(features, self.weights.predict(features), {})
+
+    def faces(self, image: Image.Image) -> list[Face]:
+        return list(self.features(image).faces)
+
+
+def drawn(held_out: Sequence[HeldOut], draw: int) -> list[HeldOut]:
+    """Forty faces. No two draws share an identity."""
+    faces = []
+    for kinds in _KINDS:
+        among = [each for each in held_out if each.face.kind in kinds]
+        among = [each for each in among if each.face.kind != "person" or examples.may_be_altered(each.face)]
+        among.sort(key=lambda each: (each.face.source, each.face.path.name))
+        shuffled = (among[index] for index in np.random.default_rng(0).permutation(len(among)))
+        faces += list({each.face.identity: each for each in shuffled}.values())[draw * _OF_EACH_KIND :][:_OF_EACH_KIND]
+    return faces
+
+
+def report(faces: Sequence[HeldOut], cache: Path | None, sheet: Path | None) -> None:
+    rows, gains, pairs = [], [], []
+    for each in faces:
+        image, lite, name = load_image(each.face.path), Fold(each.weights, cache), each.face.path.stem
+        before = lite.assess(image)
+        advice = advise(before, image, lite, Intent(character=True))
+        offered = [hint for hint in advice.hints if hint.settings]
+        if any(cue.polarity == "negative" for cue in before.cues):
+            rows.append({"kind": each.face.kind, "with a negative cue": 1, "offered an edit": int(bool(offered))})
+        print(f"{name} ({before.kind}, {_affinity(before):.2f}): {advice.summary}")
+        for hint in advice.hints:
+            print(f"    {hint.reason}: {'not tried' if hint.gain is None else format(hint.gain, '+.2f')}")
+        for hint in offered:
+            face = lite.faces(image)[0]
+            edited = _as_jpeg(edit(image, face.landmarks, hint.settings or {}))
+            gains.append(_affinity(lite.assess(edited)) - _affinity(before))
+            pairs.append(_pair(image, edited, face, f"{name} {gains[-1]:+.2f}: {hint.reason}\n{hint.advice}"))
+    table = pd.DataFrame(rows).groupby("kind").sum()
+    faulted, helped = table.sum()
+    print(f"{table}\nOf {len(faces)} faces, {faulted} have a negative cue, and {helped} of those gain {LEAST_GAIN:g}.")
+    print(f"Made again, {sum(gain > 0 for gain in gains)} of {len(gains)} edits raise the affinity.")
+    print(f"The least gain is {min(gains):+.2f}, and the median {statistics.median(gains):+.2f}.")
+    if sheet:
+        _sheet(pairs).save(sheet)
 
 
 def _affinity(assessment: Assessment) -> float:
@@ -54,44 +119,16 @@ def _sheet(pairs: list[Image.Image]) -> Image.Image:
     return sheet
 
 
-def _time_edits(portrait: Marked) -> None:
-    png = statistics.median(timeit.repeat(partial(png_bytes, portrait[0]), number=1))
-    for name, known in EDITS.items():
-        seconds = statistics.median(timeit.repeat(partial(edit, *portrait, {name: known.high}), number=1))
-        print(f"{name:<14}{seconds * 1000:5.0f} ms, {seconds / png:4.1f} times as long as saving a PNG")
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("paths", nargs="+", type=Path)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help=examples.DATA_HELP)
+    parser.add_argument("--cache", type=Path, metavar="DIR", help=CACHE_HELP)
+    parser.add_argument("--draw", type=int, default=0, help="which forty; the advice was developed on 1 and 2")
     parser.add_argument("--sheet", type=Path, help="where to save each offered edit beside its original")
-    options = parser.parse_args()
-    files, lite = image_files(*options.paths), load_lite()
-    faulted, helped, gains, pairs, portrait = 0, 0, [], [], None
-    for file in files:
-        image = file.load()
-        before = lite.assess(image)
-        advice = advise(before, image, lite, Intent(character=True))
-        offered = [hint for hint in advice.hints if hint.settings]
-        faulted += any(cue.polarity == "negative" for cue in before.cues)
-        helped += bool(offered)
-        print(f"{file.name} ({before.kind}, {_affinity(before):.2f}): {advice.summary}")
-        for hint in advice.hints:
-            print(f"    {hint.reason}: {'not tried' if hint.gain is None else format(hint.gain, '+.2f')}")
-        for hint in offered:
-            face = lite.faces(image)[0]
-            portrait = portrait or framed(image, face.landmarks, 512)
-            edited = _as_jpeg(edit(image, face.landmarks, hint.settings or {}))
-            after = lite.assess(edited)
-            gains.append(_affinity(after) - _affinity(before))
-            pairs.append(_pair(image, edited, face, f"{file.name} {gains[-1]:+.2f}: {hint.reason}\n{hint.advice}"))
-    print(f"Of {len(files)} faces, {faulted} have a negative cue, and {helped} are offered a gain of {LEAST_GAIN:g}.")
-    if portrait:
-        print(f"Made again, {sum(gain > 0 for gain in gains)} of {len(gains)} edits raise the affinity.")
-        print(f"The least gain is {min(gains):+.2f}, and the median {statistics.median(gains):+.2f}.")
-        if options.sheet:
-            _sheet(pairs).save(options.sheet)
-        _time_edits(portrait)
+    args = parser.parse_args()
+    fitted_to = examples.all_examples(args.data, args.cache)
+    held_out = list(cross_validate(fitted_to, embedded(all_prompts(), args.cache)))
+    report(drawn(held_out, args.draw), args.cache, args.sheet)
 
 
 if __name__ == "__main__":
