@@ -75,7 +75,14 @@ def report(faces: Sequence[HeldOut], cache: Path | None, sheet: Path | None) -> 
         advice = advise(before, image, lite, Intent(character=True))
         offered = [hint for hint in advice.hints if hint.settings]
         if any(cue.polarity == "negative" for cue in before.cues):
-            rows.append({"kind": each.face.kind, "with a negative cue": 1, "offered an edit": int(bool(offered))})
+            rows.append(
+                {
+                    "kind": each.face.kind,
+                    "with a negative cue": 1,
+                    "offered an edit": int(bool(offered)),
+                    "for a named cue": int(any(hint.cue for hint in offered)),
+                }
+            )
         print(f"{name} ({before.kind}, {_affinity(before):.2f}): {advice.summary}")
         for hint in advice.hints:
             print(f"    {hint.reason}: {'not tried' if hint.gain is None else format(hint.gain, '+.2f')}")
@@ -85,7 +92,7 @@ def report(faces: Sequence[HeldOut], cache: Path | None, sheet: Path | None) -> 
             gains.append(_affinity(lite.assess(edited)) - _affinity(before))
             pairs.append(_pair(image, edited, face, f"{name} {gains[-1]:+.2f}: {hint.reason}\n{hint.advice}"))
     table = pd.DataFrame(rows).groupby("kind").sum()
-    faulted, helped = table.sum()
+    faulted, helped, _ = table.sum()
     print(f"{table}\nOf {len(faces)} faces, {faulted} have a negative cue, and {helped} of those gain {LEAST_GAIN:g}.")
     print(f"Made again, {sum(gain > 0 for gain in gains)} of {len(gains)} edits raise the affinity.")
     print(f"The least gain is {min(gains):+.2f}, and the median {statistics.median(gains):+.2f}.")

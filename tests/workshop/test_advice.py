@@ -9,7 +9,7 @@ from tests.workshop.drawn import drawn_face, irises
 from uvestudy.errors import Refusal
 from uvestudy.faces.framing import Face, head_box
 from uvestudy.pcot.assessment import REAL_PERSON, Assessment, Cue, Part
-from uvestudy.workshop.advice import Intent, advise, suggest
+from uvestudy.workshop.advice import EasedPose, Intent, advise, suggest
 
 IMAGE, LANDMARKS = drawn_face()
 
@@ -43,7 +43,7 @@ def offered(advice):
 
 def test_the_first_change_is_the_one_that_helped_most_and_one_that_hurt_is_not_offered():
     advice = Lite(fault("small_eyes", -0.9), fault("large_eyes", -0.5), fault("pale_skin", -0.1)).advice()
-    assert offered(advice) == [{"pale-skin": -0.8}, {"eye-size": 0.75}]
+    assert offered(advice) == [{"pale-skin": -1}, {"eye-size": 0.65}]
     assert advice.first is advice.hints[0] and "warmth" in advice.summary
     assert advice.hints[-1].gain < 0 and advice.to_json()["hints"][-1]["settings"] is None
 
@@ -65,11 +65,17 @@ def test_when_nothing_helps_it_says_so(cues, words):
 
 def test_edits_that_each_help_a_little_are_offered_together():
     lite = Lite(fault("large_eyes", -0.1), fault("pale_skin", -0.1))
-    scores = iter([3, 3, 3.06, 3.06, 3.12])
-    lite.assess = lambda image: replace(lite.answer, affinity=Part("", next(scores)))
+    cheek = np.s_[130:150, 80:100]
+
+    def assess(image):
+        smaller = len(irises(image)[0]) < 0.8 * len(irises(IMAGE)[0])
+        warmer = np.subtract(image, IMAGE, dtype=int)[cheek][..., 2].mean() < -3
+        return replace(lite.answer, affinity=Part("", 3 + 0.06 * smaller + 0.06 * warmer))
+
+    lite.assess = assess
     advice = lite.advice()
     assert offered(advice) == [{"eye-size": 0.75, "pale-skin": -0.8}]
-    assert advice.summary == "Shrink the eyes. Bring some warmth into the skin."
+    assert advice.summary == "Shrink the eyes. Bring some warmth into the skin." and len(advice.hints) == 1
 
 
 def test_an_edit_that_often_helps_is_tried_when_no_cues_own_does_but_never_a_smile_at_rest():
@@ -94,6 +100,54 @@ def test_hints_respect_a_meant_style_and_a_rest_pose_but_still_name_faults():
 def test_no_lifelike_eyes_or_skin_are_painted_on_a_machine_or_a_cartoon(face):
     lite = Lite(fault("black_eyes", -0.4), fault("glowing_eyes", -0.4), fault("pale_skin", -0.2), **face)
     assert {(hint.cue.key, hint.gain) for hint in lite.advice().hints} == {("black_eyes", None), ("glowing_eyes", None)}
+
+
+def test_an_edit_is_made_stronger_only_while_its_cue_is_still_named():
+    lite = Lite(fault("large_eyes", -0.5))
+    assert offered(lite.advice()) == [{"eye-size": 0.65}]
+    named = lite.assess
+    lite.assess = lambda image: named(image) if image is IMAGE else replace(named(image), cues=())
+    assert offered(lite.advice()) == [{"eye-size": 0.75}]
+
+
+@pytest.mark.parametrize(
+    ("cue", "beside"), [("blank_eyes", "stone"), ("pale_skin", "stone"), ("stare", "hidden_eyes"), ("anger", "snarl")]
+)
+def test_no_edit_is_tried_on_a_statues_surface_or_a_feature_that_is_out_of_reach(cue, beside):
+    hints = Lite(fault(cue, -0.3), fault(beside, -0.1), kind="doll").advice().hints
+    assert [hint.gain for hint in hints if hint.cue and hint.cue.key == cue] == [None]
+
+
+@pytest.mark.parametrize(("grille", "edits"), [(False, [{"drawn-mouth": 1}]), (True, [])])
+def test_a_machine_is_offered_a_drawn_mouth_only_on_a_bare_casing(grille, edits):
+    robot = IMAGE.copy()
+    robot.paste((205, 160, 135), (90, 158, 150, 188))
+    for left in range(90, 150, 8) if grille else ():
+        robot.paste("black", (left, 158, left + 4, 188))
+    lite = Lite(fault("no_mouth", -0.05), kind="robot", likeness=1.3, geometry=Part("", 1.3))
+    lite.assess = lambda image: replace(
+        lite.answer, affinity=Part("", 3.2 if image.getpixel((120, 176))[0] < 60 else 3)
+    )
+    assert offered(advise(lite.assess(robot), robot, lite)) == edits
+
+
+def test_a_posed_character_is_offered_the_highest_weights_that_mend_its_fault_and_keeps_its_mood():
+    poses = [EasedPose(f"Limit it to {limit}.", {"smile": limit}, IMAGE.copy()) for limit in (1, 0.7, 0.4)]
+
+    def advice(cue):
+        lite = Lite(cue)
+        seen = iter([(2, (cue,)), (2, (cue,)), (2.3, (cue,)), (2.8, ()), (2.9, ())])
+
+        def assess(image):
+            score, cues = next(seen)
+            return replace(lite.answer, affinity=Part("", score), cues=cues)
+
+        lite.assess = assess
+        return advise(assess(IMAGE), IMAGE, lite, eased=poses)
+
+    (hint,) = advice(fault("overdriven_mouth", -0.5)).to_json()["hints"]
+    assert (hint["advice"], hint["shapes"], hint["gain"]) == ("Limit it to 0.7.", {"smile": 0.7}, pytest.approx(0.8))
+    assert not advice(fault("frown", -0.5)).first.helped
 
 
 def test_a_real_person_gets_no_verdict_and_no_hint_until_called_a_character():

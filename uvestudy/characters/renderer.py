@@ -234,6 +234,10 @@ class Character(Contents):
         """From the rest pose to the blendshapes of `pose`, in equal steps."""
         return self._series("(stage, [pose, steps]) => stage.sets.graded(pose, steps)", pose, steps)
 
+    def eased(self, pose: Pose) -> list[Shot]:
+        """The pose with its strongest blendshapes held to ever lower limits. Each is named by what to do."""
+        return self._series("(stage, [pose]) => stage.sets.eased(pose)", pose)
+
     def evaluate(self, function: str, argument: Any = None) -> Any:
         """Call a JavaScript function with the character's Stage (see static/stage.js) and `argument`."""
         return self.renderer.evaluate(self, function, argument)

@@ -42,6 +42,8 @@ EDITS = {
         Edit("brow-tilt", "Brows", "eyebrows", -1, 0, 1, "frowning", "soft"),
         Edit("nose-size", "Nose size", "nose", 0.7, 1, 1.4, "smaller", "larger"),
         Edit("mouth-width", "Mouth width", "mouth", 0.6, 1, 1.7, "narrower", "wider"),
+        Edit("mouth-opening", "Mouth opening", "mouth", 0.2, 1, 1.6, "closed", "wider"),
+        Edit("drawn-mouth", "Drawn mouth", "mouth", 0, 0, 1, "unchanged", "smiling"),
         Edit("smile", "Smile", "mouth", -1, 0, 1, "downturned", "smiling"),
         Edit("smooth-skin", "Skin smoothness", "skin", -1, 0, 1, "textured", "smooth"),
         Edit("pale-skin", "Pallor", "skin", -1, 0, 1, "warm", "ashen"),
@@ -66,6 +68,7 @@ _SHAPES = {
     "eye-symmetry": warps.eye_symmetry,
     "eye-spacing": warps.eye_spacing,
     "nose-size": warps.nose_size,
+    "mouth-opening": warps.mouth_opening,
     "smile": warps.smile,
     "mouth-width": warps.mouth_width,
 }
@@ -117,6 +120,8 @@ def edit(image: Image.Image, landmarks: Landmarks, settings: Mapping[str, float]
     for name, paint in _EYES.items():
         if name in settings:
             eyes.repaint(pixels, face, paint, settings[name])
+    if "drawn-mouth" in settings:
+        skin.draw_mouth(pixels, face, settings["drawn-mouth"])
     for name, handles in _SHAPES.items():
         if name in settings:
             face = warps.warp(pixels, face, handles(face, settings[name]))

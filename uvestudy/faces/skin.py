@@ -1,4 +1,7 @@
-"""Edits of the skin, and the stylisation of a whole picture. Colours are CIELAB: lightness 0..100, then a and b."""
+"""Edits of the skin, a mouth drawn on it, and the stylisation of a whole picture.
+
+Colours are CIELAB: lightness 0..100, then a and b.
+"""
 
 from collections.abc import Callable, Sequence
 
@@ -116,6 +119,35 @@ def plastic(skin: Skin, amount: float) -> np.ndarray:
     moulded[..., 0] += 0.25 * np.clip(relief, -12, 12)
     moulded = mix(moulded, np.array([min(98, skin.colour[0] + 42), 1, 2], np.float32), 0.7 * gloss)
     return mix(skin.lab, moulded, amount * bare)
+
+
+def draw_mouth(pixels: np.ndarray, face: FaceShape, amount: float) -> None:
+    """A smile as one line, in place. It is dark on a light casing, and light on a dark one."""
+    window, line = _mouth_line(face, pixels.shape)
+    patch, half = pixels[window.slices].astype(np.float32) / 255, 0.035 * face.unit
+    drawn = window.fill(np.concatenate([line - half * face.down, line[::-1] + half * face.down]), 0.004 * face.unit)
+    for end in line[[0, -1]]:
+        drawn = np.maximum(drawn, ramp(np.abs(window.grid() - end), half + 1, half - 1))
+    ink = np.full(3, 0.12 if np.median(patch) > 0.4 else 0.92)
+    pixels[window.slices] = eight_bit(mix(patch, ink, amount * drawn))
+
+
+def has_room_for_a_mouth(pixels: np.ndarray, face: FaceShape) -> bool:
+    """Whether a drawn mouth would lie on a bare surface, and on the same one as lies between the eyes."""
+    window, line = _mouth_line(face, pixels.shape)
+    if line.imag.max() + 0.08 * face.unit > len(pixels):
+        return False
+    patch = blur(pixels[window.slices].astype(np.float32) / 255, 0.01 * face.unit)
+    has_edges = np.quantile(np.abs(patch - blur(patch, 0.05 * face.unit)), 0.98) > 0.04
+    bridge = pixels[Window.around(face.points[27:31], 0.05 * face.unit, pixels.shape).slices] / 255
+    return not has_edges and np.abs(np.median(patch, axis=(0, 1)) - np.median(bridge, axis=(0, 1))).max() < 0.3
+
+
+def _mouth_line(face: FaceShape, shape: tuple[int, ...]) -> tuple[Window, np.ndarray]:
+    """The part of a picture of that shape where a smile is drawn, and the smile's points."""
+    along = np.linspace(-1, 1, 25)
+    line = face.lips.mean() + face.unit * face.across * (0.27 * along + 0.11j * (0.5 - along**2))
+    return Window.around(line, 0.06 * face.unit, shape), line
 
 
 def stylise(pixels: np.ndarray, face: FaceShape, amount: float) -> None:

@@ -129,6 +129,13 @@ def mouth_width(face: FaceShape, factor: float) -> list[Handle]:
     return [replace(_mouth(face), scale=(factor, 1))]
 
 
+def mouth_opening(face: FaceShape, factor: float) -> list[Handle]:
+    """The gap between the lips is scaled, and the lips follow it."""
+    left, right, top, bottom = face.points[[60, 64, 62, 66]]
+    radii = max(abs(right - left) / 2, 0.05 * face.unit), max(abs(bottom - top) / 2, 0.01 * face.unit)
+    return [Handle((top + bottom) / 2, radii, 0.5 * face.unit, scale=(1, factor))]
+
+
 def smile(face: FaceShape, amount: float) -> list[Handle]:
     """The corners of the mouth rise and spread, and lift the cheeks. Below zero they droop."""
     mouth = _mouth(face)

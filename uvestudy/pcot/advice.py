@@ -56,7 +56,8 @@ class Hint:
     """`reason` quotes a negative cue, or, when `cue` is None, says which local score lags.
 
     `gain` is how far the predicted affinity moved when the change was made as an edit, or None if it was not made.
-    `settings` are that edit's, and are given only if it helped.
+    `settings` are that edit's, and are given only if it helped. If the change was to a 3D character's blendshapes,
+    their weights are given as `shapes` instead.
     """
 
     advice: str
@@ -64,6 +65,11 @@ class Hint:
     cue: Cue | None = None
     settings: Mapping[str, float] | None = None
     gain: float | None = None
+    shapes: Mapping[str, float] | None = None
+
+    @property
+    def helped(self) -> bool:
+        return bool(self.settings or self.shapes)
 
 
 def shows_a_face(assessment: Assessment) -> bool:

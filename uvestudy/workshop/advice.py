@@ -2,13 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import TYPE_CHECKING, Any, Protocol
 
+import numpy as np
 from PIL.Image import Image
 
+from uvestudy.engines.lite.cues import MOOD_CUES
 from uvestudy.errors import Refusal
 from uvestudy.faces.edits import EDITS, edit
+from uvestudy.faces.geometry import FaceShape
 from uvestudy.faces.landmarks import Landmarks
+from uvestudy.faces.skin import has_room_for_a_mouth
 from uvestudy.pcot.advice import (
     NOTHING_SAID,
     Hint,
@@ -26,7 +31,7 @@ from uvestudy.pcot.assessment import Assessment
 if TYPE_CHECKING:
     from uvestudy.faces.framing import Face
 
-__all__ = ["LEAST_GAIN", "PREDICTED", "Advice", "Intent", "Suggestion", "advise", "suggest", "worded"]
+__all__ = ["LEAST_GAIN", "PREDICTED", "Advice", "EasedPose", "Intent", "Suggestion", "advise", "suggest", "worded"]
 
 PREDICTED = "These are the model's predictions, not ratings. Ask viewers before you rely on one."
 # Scores are shown to one decimal, so a smaller gain could show as none.
@@ -34,9 +39,9 @@ LEAST_GAIN = 0.1
 # An untried hint goes before an edit that helped only if its cue costs this much, as a fault of a rig does.
 _GRAVE = 0.25
 # Each edit that is tried costs one assessment.
-_MOST_TRIED = 4
-# A robot with a lower geometry score has no human lips, brows or lids, so no edit suits it.
-_HUMAN_FORM = 2.0
+_MOST_TRIED, _MOST_TRIED_AGAIN = 4, 2
+# A robot with a lower geometry score has no human lips, brows or lids, so no edit of those suits it.
+_HUMAN_FORM = 1.6
 # Between the pupils. On a smaller face an edit would not show.
 _FEWEST_PIXELS = 16
 
@@ -61,6 +66,14 @@ class _Remedy:
     settings: Mapping[str, float]
     paints: bool = False
 
+    def scaled(self, factor: float) -> "_Remedy":
+        """The same edit, weaker or stronger, within its sliders' ranges."""
+        settings = {}
+        for name, value in self.settings.items():
+            known = EDITS[name]
+            settings[name] = round(min(max(known.neutral + factor * (value - known.neutral), known.low), known.high), 2)
+        return replace(self, settings=settings)
+
 
 _REMEDIES = (
     _Remedy(("dull_eyes",), "Add a catchlight to each eye.", {"eye-sparkle": 1}),
@@ -78,14 +91,16 @@ _REMEDIES = (
     _Remedy(("uneven_eyes",), "Match the eyes in size and height.", {"eye-symmetry": 1}),
     _Remedy(("black_eyes", "blank_eyes"), "Give each eye a white, an iris and a pupil.", {"new-eyes": 1}, paints=True),
     _Remedy(("glassy_eyes",), "Take the hard shine off the eyes.", {"glassy-eyes": -1}),
-    _Remedy(("frown",), "Lift the inner ends of the brows.", {"brow-tilt": 1}),
     _Remedy(("worried_brows",), "Lower the inner ends of the brows.", {"brow-tilt": -0.6}),
+    _Remedy(("frown",), "Lift the inner ends of the brows.", {"brow-tilt": 1}),
     _Remedy(("anger",), "Lift the inner ends of the brows and the corners of the mouth.", {"brow-tilt": 1, "smile": 1}),
     _Remedy(
         ("no_expression", "tight_mouth", "downturned_mouth", "sadness"),
         "Lift the corners of the mouth.",
         {"smile": 1},
     ),
+    _Remedy(("gaping_mouth",), "Bring the lips closer, and lift their corners.", {"mouth-opening": 0.4, "smile": 0.7}),
+    _Remedy(("no_mouth",), "Give it a mouth: one smiling line.", {"drawn-mouth": 1}),
     _Remedy(("forced_grin",), "Ease the grin.", {"smile": -0.4, "mouth-width": 0.9}),
     _Remedy(("stretched_mouth",), "Narrow the mouth.", {"mouth-width": 0.75}),
     _Remedy(
@@ -100,9 +115,28 @@ _REMEDIES = (
     _Remedy(("pale_skin",), "Bring some warmth into the skin.", {"pale-skin": -0.8}, paints=True),
 )
 _REMEDY_OF = {key: remedy for remedy in _REMEDIES for key in remedy.cues}
+# The features that cannot be edited on a face with one of these cues, since they are hidden, lacking or not flesh.
+_OUT_OF_REACH = {
+    "hidden_eyes": {"eyes", "eyebrows"},
+    "lens_eyes": {"eyes"},
+    "missing_eyes": {"eyes"},
+    "no_brows": {"eyebrows"},
+    "no_mouth": {"mouth"},
+    "snarl": {"mouth"},
+    "monstrous": {"mouth", "eyebrows"},
+}
 # The remedies of these cues often help even where the cues are not named.
 _OFTEN_HELP = ("no_expression", "frown", "pale_skin")
 _UNASKED = "No cue calls for this, but it helped when it was tried."
+
+
+@dataclass(frozen=True)
+class EasedPose:
+    """A picture of a posed 3D character with its blendshapes at lower weights. `words` say which were lowered."""
+
+    words: str
+    shapes: Mapping[str, float]
+    picture: Image
 
 
 @dataclass(frozen=True)
@@ -123,6 +157,7 @@ class Advice:
                 "feature": hint.cue and hint.cue.feature,
                 "settings": hint.settings and dict(hint.settings),
                 "gain": hint.gain,
+                **({"shapes": dict(hint.shapes)} if hint.shapes else {}),
             }
             for hint in self.hints
         ]
@@ -146,11 +181,13 @@ def advise(
     lite: Lite | None = None,
     intent: Intent = NOTHING_SAID,
     expected: Mapping[str, float] | None = None,
+    eased: Sequence[EasedPose] = (),
 ) -> Advice:
     """The verdict on an assessment, and what to change, with the change that helps most first.
 
     Given the picture and the lite engine, the hints are that engine's, whichever model made the assessment, and up to
-    six edits are tried. `expected` holds the local scores that the face's human-likeness predicts.
+    eight edits are tried. A posed 3D character's `eased` poses, the least changed first, are tried instead of edits.
+    `expected` holds the local scores that the face's human-likeness predicts.
     """
     judged = assessment.as_character() if intent.character else assessment
     if not shows_a_face(judged) or shows_a_person(judged):
@@ -159,8 +196,9 @@ def advise(
         found = hints(judged, expected or {}, intent)
     else:
         before = lite.assess(image)
-        found = _tried(hints(before, expected or {}, intent), image, lite, before, intent)
-    found.sort(key=lambda hint: (bool(hint.settings) or _worth(hint) >= _GRAVE, _worth(hint)), reverse=True)
+        found = hints(before, expected or {}, intent)
+        found = _reposed(found, eased, lite, before) if eased else _tried(found, image, lite, before, intent)
+    found.sort(key=lambda hint: (hint.helped or _worth(hint) >= _GRAVE, _worth(hint)), reverse=True)
     first = found[0] if found and _worth(found[0]) >= LEAST_GAIN else None
     return Advice(verdict(judged), found, first, first.advice if first else _nothing_helps(found))
 
@@ -174,7 +212,7 @@ def suggest(image: Image, landmarks: Landmarks, lite: Lite, intent: Intent = NOT
     if not shows_a_face(before):
         raise Refusal(before.warning or "")
     keys = [hint.cue.key for hint in hints(before, {}, replace(intent, character=True)) if hint.cue]
-    remedies = _suitable([*keys, *_worth_a_try(before, intent)], before, intent)
+    remedies = _suitable([*keys, *_worth_a_try(before, intent)], (image, landmarks), before, intent)
     tried = [_try(remedy, image, landmarks, lite, before) for remedy in remedies]
     # Suggest is for fine adjustment, so half a shown step counts.
     helpful = [one for one in tried if one.gain >= LEAST_GAIN / 2]
@@ -190,30 +228,65 @@ def worded(settings: Mapping[str, float]) -> str:
 def _tried(found: Sequence[Hint], image: Image, lite: Lite, before: Assessment, intent: Intent) -> list[Hint]:
     """The hints, with each that an edit can act on reworded as that edit and given its gain.
 
-    If no edit helps enough alone, those that help a little are tried together, and then one that often helps.
+    An edit that falls short, or leaves its cue, is tried at another strength. If none helps enough, one that often
+    helps is tried, and then those that helped a little are tried together.
     """
     faces = lite.faces(image)
     if not faces or faces[0].landmarks.pupil_distance < _FEWEST_PIXELS:
         return list(found)
+    face = image, faces[0].landmarks
 
-    def tried(remedy: _Remedy) -> Hint:
-        result = _try(remedy, image, faces[0].landmarks, lite, before)
+    def tried(remedy: _Remedy) -> tuple[_Remedy, Suggestion]:
+        return remedy, _try(remedy, *face, lite, before)
+
+    def as_hint(remedy: _Remedy, result: Suggestion) -> Hint:
         hint = next((hint for hint in found if hint.cue and hint.cue.key in remedy.cues), Hint("", _UNASKED))
         settings = remedy.settings if result.gain >= LEAST_GAIN else None
         return replace(hint, advice=remedy.words, settings=settings, gain=result.gain)
 
-    remedies = _suitable([hint.cue.key for hint in found if hint.cue], before, intent)
-    results = [tried(remedy) for remedy in remedies]
-    slight = [remedy for remedy, hint in zip(remedies, results, strict=True) if _worth(hint) >= LEAST_GAIN / 5]
-    if not any(hint.settings for hint in results) and (joint := _together(slight)):
-        results += [hint for hint in [tried(joint)] if hint.settings]
-    if any(hint.cue for hint in found) and not any(hint.settings for hint in results):
-        others = [
-            remedy for remedy in _suitable(_worth_a_try(before, intent), before, intent) if remedy not in remedies
-        ]
-        results += [hint for hint in map(tried, others[:1]) if hint.settings]
-    covered = {key for remedy in remedies for key in remedy.cues}
-    return [*results, *(hint for hint in found if not (hint.cue and hint.cue.key in covered))]
+    def falls_short() -> bool:
+        return all(result.gain < LEAST_GAIN for _, result in [*trials, *extras])
+
+    remedies = _suitable([hint.cue.key for hint in found if hint.cue], face, before, intent)
+    trials, extras = [tried(remedy) for remedy in remedies], []
+    others = [(index, other) for index, trial in enumerate(trials) if (other := _other_strength(*trial))]
+    for index, other in others[:_MOST_TRIED_AGAIN]:
+        trials[index] = max(trials[index], tried(other), key=lambda trial: trial[1].gain)
+    if any(hint.cue for hint in found) and falls_short():
+        usual = [each for each in _suitable(_worth_a_try(before, intent), face, before, intent) if each not in remedies]
+        extras += map(tried, usual[:1])
+    slight = [remedy for remedy, result in [*trials, *extras] if result.gain >= LEAST_GAIN / 5]
+    if falls_short() and (joint := _together(slight)):
+        extras.append(tried(joint))
+    helpful = [(remedy, result) for remedy, result in extras if result.gain >= LEAST_GAIN]
+    joined = {key for remedy, _ in helpful for key in remedy.cues}
+    kept = [*helpful, *(trial for trial in trials if joined.isdisjoint(trial[0].cues))]
+    covered = {key for remedy, _ in kept for key in remedy.cues}
+    return [
+        *(as_hint(*trial) for trial in kept),
+        *(hint for hint in found if not (hint.cue and hint.cue.key in covered)),
+    ]
+
+
+def _other_strength(remedy: _Remedy, result: Suggestion) -> _Remedy | None:
+    """A stronger edit if this one helped but was not enough, and a weaker one if it took the cue away and did harm."""
+    remains = any(cue.key in remedy.cues for cue in result.assessment.cues)
+    if result.gain >= LEAST_GAIN and not remains:
+        return None
+    other = remedy.scaled(1.4 if result.gain > 0 else 0.5)
+    return other if other != remedy and (result.gain > 0 or not remains) else None
+
+
+def _reposed(found: Sequence[Hint], eased: Sequence[EasedPose], lite: Lite, before: Assessment) -> list[Hint]:
+    """The hints, with the least changed pose that mends a fault, the gravest first. A mood is no fault."""
+    faults = [(hint, hint.cue.key) for hint in found if hint.cue and hint.cue.key not in MOOD_CUES]
+    results = [(pose, lite.assess(pose.picture)) for pose in eased if faults]
+    for (fault, key), (pose, after) in product(faults, results):
+        gain, left = _affinity(after) - _affinity(before), {cue.key for cue in after.cues}
+        if key not in left and gain >= LEAST_GAIN and shows_a_face(after):
+            others = (hint for hint in found if not hint.cue or hint.cue.key in left)
+            return [replace(fault, advice=pose.words, gain=gain, shapes=pose.shapes), *others]
+    return list(found)
 
 
 def _worth_a_try(before: Assessment, intent: Intent) -> list[str]:
@@ -251,18 +324,22 @@ def _nothing_helps(found: Sequence[Hint]) -> str:
     return "The model found nothing here that calls for a change."
 
 
-def _suitable(keys: Sequence[str], before: Assessment, intent: Intent) -> list[_Remedy]:
-    """The first few remedies for those cues that suit this kind of face, each once."""
-    form = (before.geometry and before.geometry.score) or 0
-    if before.kind == "robot" and form < _HUMAN_FORM:
-        return []
-    remedies: list[_Remedy] = []
-    for remedy in (_REMEDY_OF[key] for key in keys if key in _REMEDY_OF):
-        pasted_on = remedy.paints and not imitates_skin(before)
-        moves_the_mouth = intent.rest_pose and remedy.settings.get("smile", 0) > 0
-        if not (pasted_on or moves_the_mouth or remedy in remedies):
-            remedies.append(remedy)
-    return remedies[:_MOST_TRIED]
+def _suitable(keys: Sequence[str], face: tuple[Image, Landmarks], before: Assessment, intent: Intent) -> list[_Remedy]:
+    """The first few remedies for those cues that suit this face, each once."""
+    named = {cue.key for cue in before.cues}
+    barred = {feature for key in named for feature in _OUT_OF_REACH.get(key, ())}
+    is_machine = before.kind == "robot" and ((before.geometry and before.geometry.score) or 0) < _HUMAN_FORM
+    has_skin = imitates_skin(before) and "stone" not in named
+
+    def suits(remedy: _Remedy) -> bool:
+        if "drawn-mouth" in remedy.settings:
+            return not has_skin and has_room_for_a_mouth(np.asarray(face[0].convert("RGB")), FaceShape(face[1]))
+        if is_machine or barred & {EDITS[name].feature for name in remedy.settings}:
+            return False
+        return (has_skin or not remedy.paints) and not (intent.rest_pose and remedy.settings.get("smile", 0) > 0)
+
+    remedies = {remedy.words: remedy for key in keys if (remedy := _REMEDY_OF.get(key))}
+    return list(filter(suits, remedies.values()))[:_MOST_TRIED]
 
 
 def _try(remedy: _Remedy, image: Image, landmarks: Landmarks, lite: Lite, before: Assessment) -> Suggestion:

@@ -90,6 +90,21 @@ export const turntable = (view, steps) =>
     levels: { yaw },
   }));
 
+/** The pose with its strongest blendshapes held to ever lower limits. Each is named by what to do. */
+export function eased(view) {
+  const shapes = Object.entries(view.shapes ?? {});
+  const most = Math.min(Math.max(0, ...shapes.map(([, weight]) => weight)), 1);
+  return [1, 0.7, 0.4].flatMap((share) => {
+    const limit = Number((share * most).toFixed(2));
+    const over = shapes.filter(([, weight]) => weight > limit + 0.01).map(([name]) => name);
+    const pose = {
+      ...view,
+      shapes: Object.fromEntries(shapes.map(([name, weight]) => [name, Math.min(weight, limit)])),
+    };
+    return over.length ? [{ name: `Limit ${over.join(" and ")} to ${limit}.`, pose, levels: { limit } }] : [];
+  });
+}
+
 /** From the rest pose to the shapes of `view`, in equal steps. */
 export function graded(view, steps) {
   const shapes = Object.entries(view.shapes);

@@ -1,7 +1,7 @@
 // What if, for a 3D character: its own blendshapes and gaze are the sliders. A picture gets whatif.js instead.
 
 import { el, fill } from "../site/dom.js";
-import { ask } from "./asker.js";
+import { ask, base64Of, postJson } from "./asker.js";
 import { change, mixedModels, movesList } from "./changes.js";
 import { TURN, picturesOf, series, stageOf } from "./character.js";
 import { comparison, latestAnswer } from "./compared.js";
@@ -10,6 +10,7 @@ import { button, decimal, isWhole, link, notices, panel, scoreOf, share } from "
 import { slider } from "./sliders.js";
 import { askViewers, saveSet } from "./viewers.js";
 import { whatIf } from "./whatif.js";
+import { hintWords } from "./whatif-advice.js";
 
 const SLOT = "rig";
 // Long enough for a run of arrow keys to count as one move.
@@ -65,6 +66,7 @@ class RigBench {
   #tally = el("p", { class: "tally", role: "status" });
   #alerts = el("div", { class: "notices" });
   #moves = el("div", { class: "moves" });
+  #remedy = el("div", { class: "remedy", role: "status" });
   #list = el("div", { class: "sliders blendshapes" });
   #compared = latestAnswer(comparison, () => this.#draw(this.after));
 
@@ -106,6 +108,7 @@ class RigBench {
         "Blendshapes",
         this.shapes.length ? [search, this.#list] : el("p", { class: "question" }, "This file has none."),
       ),
+      this.#remedy,
       this.#moves,
       panel(
         "View",
@@ -173,6 +176,7 @@ class RigBench {
 
   #preview() {
     this.leave();
+    fill(this.#remedy);
     this.#draw({ done: false });
     cancelAnimationFrame(this.#frame);
     this.#frame = requestAnimationFrame(() =>
@@ -197,10 +201,34 @@ class RigBench {
     const assess = () =>
       ask(
         [{ name, file, pose }],
-        (view) => view.done && this.#draw(view),
+        (view) => {
+          if (view.done) this.#draw(view);
+          if (isWhole(view)) this.#advise(pose, asking);
+        },
         () => this.#asking === asking,
       );
     this.#timer = setTimeout(assess, SETTLE_MS);
+  }
+
+  /** Where the pose shows a new fault, has lower weights of its blendshapes tried, and offers those that mend it. */
+  async #advise(pose, asking) {
+    const known = new Set(this.before.cues.map(({ key }) => key));
+    if (!this.after.cues.some(({ key, polarity }) => polarity === "negative" && !known.has(key))) return;
+    try {
+      const [stage, sets] = [await stageOf(this.before.source.file), await series()];
+      const drawn = (each) => base64Of(stage.draw(each).toDataURL());
+      const eased = sets
+        .eased(pose)
+        .map(({ name, pose }) => ({ words: name, shapes: pose.shapes, picture: drawn(pose) }));
+      if (!eased.length || this.#asking !== asking) return;
+      const { hints } = await postJson("advice", { picture: drawn(pose), eased });
+      const hint = hints.find(({ shapes }) => shapes);
+      if (!hint || this.#asking !== asking) return;
+      const words = hintWords(hint, (shapes) => this.set({ ...pose, shapes }));
+      fill(this.#remedy, panel("Change first", el("p", {}, words), el("p", { class: "small" }, hint.reason)));
+    } catch (error) {
+      if (this.#asking === asking) fill(this.#remedy, notices({ error: error.message }));
+    }
   }
 
   #draw(after) {

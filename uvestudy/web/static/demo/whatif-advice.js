@@ -65,8 +65,9 @@ function withOwnHints(advice, { cues, line }) {
 }
 
 /** A hint's words, with its gain and `onTry` if its edit helped. */
-export function hintWords({ advice, settings, gain }, onTry) {
-  return [advice, settings && [" ", share(gain, 1), onTry && link("Try it", () => onTry(settings))]].flat();
+export function hintWords({ advice, settings, shapes, gain }, onTry) {
+  const change = settings ?? shapes;
+  return [advice, change && [" ", share(gain, 1), onTry && link("Try it", () => onTry(change))]].flat();
 }
 
 export function changeFirst(page, portrait) {
@@ -110,7 +111,9 @@ const opener = (page, { view }) => !view.intent && ((settings) => page.open("wha
 
 function trial({ settings, gain }) {
   if (settings) return null;
-  return gain == null ? " Not tried as an edit." : ` Tried as an edit, it did not help enough (${signed(gain)}).`;
+  if (gain == null) return " Not tried as an edit.";
+  // Rounded down, or a gain just under 0.1 would read as enough.
+  return ` Tried as an edit, it did not help enough (${signed(Math.floor(100 * gain) / 100)}).`;
 }
 
 function intents(page, portrait) {
