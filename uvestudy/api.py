@@ -25,7 +25,7 @@ from uvestudy.pcot.advice import NOTHING_SAID, Intent
 from uvestudy.pcot.assessment import LOCAL_PARTS, Assessment
 from uvestudy.settings import Settings
 from uvestudy.sweeps import Shape, shape_of, worst_first
-from uvestudy.workshop.advice import Advice, Lite, advise
+from uvestudy.workshop.advice import Advice, EasedPose, Lite, advise
 
 if TYPE_CHECKING:
     from uvestudy.engines.lite import LiteEngine
@@ -40,7 +40,7 @@ class Judged:
     """The picture that was assessed, with its assessment: a clip's worst frame, or a character's render.
 
     A clip also has its `frames`. A character has its file's `contents`, the `pose` that was drawn and, after a sweep,
-    its `shapes`, worst first.
+    its `shapes`, worst first. `eased` shows the pose with lower weights, which the advice tries.
     """
 
     picture: Image
@@ -49,6 +49,7 @@ class Judged:
     contents: Contents | None = None
     pose: Pose = REST
     shapes: tuple[Shape, ...] | None = None
+    eased: tuple[EasedPose, ...] = ()
 
     def advice(self, intent: Intent = NOTHING_SAID, lite: Lite | None = None) -> Advice:
         """The verdict and the hints. With the lite engine, each hint that an edit can act on is tried first."""
@@ -56,7 +57,7 @@ class Judged:
             intent = replace(intent, character=True, rest_pose=not self.pose.shapes)
         likeness = self.assessment.human_likeness and self.assessment.human_likeness.score
         expected: dict[str, float] = dict.fromkeys(LOCAL_PARTS, likeness) if likeness else {}
-        return advise(self.assessment, self.picture, lite, intent, expected)
+        return advise(self.assessment, self.picture, lite, intent, expected, self.eased)
 
     def to_json(self, intent: Intent = NOTHING_SAID, lite: Lite | None = None) -> dict[str, Any]:
         """A line of `uvestudy assess --json`, less the image."""
@@ -209,8 +210,9 @@ class Assessor:
     def _judge_character(self, character: Character, pose: Pose, sweep: bool | Collection[str]) -> Judged:
         picture = character.draw(pose)
         rest = character.applied_to(self._engine.assess(picture))
+        eased = tuple(EasedPose(s.name, s.pose.shapes, character.draw(s.pose)) for s in character.eased(pose))
         if sweep is False:
-            return Judged(picture, rest, contents=character, pose=pose)
+            return Judged(picture, rest, contents=character, pose=pose, eased=eased)
         shots = character.sweep_poses(pose)
         chosen = list(character.distinct(shots, pose)) if sweep is True else [s for s in shots if s.name in sweep]
         pictures = [character.draw(shot.pose) for shot in chosen]
@@ -219,7 +221,7 @@ class Assessor:
             if isinstance(result, Refusal):
                 raise Refusal(f"{character.name}, {shot.name}: {result}")
             shapes.append(shape_of(shot.name, character.applied_to(result), rest, drawn))
-        return Judged(picture, rest, contents=character, pose=pose, shapes=tuple(worst_first(shapes)))
+        return Judged(picture, rest, contents=character, pose=pose, shapes=tuple(worst_first(shapes)), eased=eased)
 
 
 def _footage(file: Path | str | ImageFile) -> Footage | None:

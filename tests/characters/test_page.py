@@ -51,6 +51,10 @@ def test_a_dropped_character_gets_a_verdict_and_its_worst_shape_opens_on_a_slide
     expect(slider).to_have_value("1")
     expect(page.locator(".moves")).to_contain_text("Affinity fell")
     check_layout(page)
+    slider.fill("0.35")
+    expect(page.locator(".remedy")).to_contain_text("Limit cheekPuff to 0.24")
+    press(page, "Try it")
+    expect(slider).to_have_value("0.24")
     slider.fill("0.05")
     expect(page.locator(".tally")).to_contain_text("3.4 → 3.4")
 

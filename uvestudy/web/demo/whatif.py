@@ -34,7 +34,7 @@ from uvestudy.web.demo.views import (
 )
 from uvestudy.web.site import Site
 from uvestudy.web.turns import visitor_of
-from uvestudy.workshop.advice import PREDICTED, advise, suggest
+from uvestudy.workshop.advice import PREDICTED, EasedPose, advise, suggest
 from uvestudy.workshop.generators import MAX_PROMPT, SECRETS, demo_generator, instructed
 from uvestudy.workshop.sources import CONSENT, edited_at_full_size
 
@@ -54,6 +54,15 @@ class _OfPicture(BaseModel):
 
     def load(self) -> Image:
         return Picture(name=_NAME, data=self.picture).load()
+
+
+class _Eased(_OfPicture):
+    words: str
+    shapes: dict[str, float]
+
+
+class _ForAdvice(_OfPicture):
+    eased: list[_Eased] = Field([], max_length=3)
 
 
 class _OfFace(_OfPicture):
@@ -98,7 +107,7 @@ def routes(site: Site) -> APIRouter:
     assessing, editing, enlarging, generating = (Line(site) for _ in range(4))
 
     @router.post("/advice")
-    async def advice(asked: _OfPicture, request: Request) -> View:
+    async def advice(asked: _ForAdvice, request: Request) -> View:
         return await assessing.run(_advice, asked, request)
 
     @router.post("/landmarks")
@@ -135,13 +144,16 @@ def _assessable(site: Site, request: Request, asked: _OfPicture) -> Image:
     return image
 
 
-def _advice(site: Site, request: Request, asked: _OfPicture) -> View:
+def _advice(site: Site, request: Request, asked: _ForAdvice) -> View:
     """The page asks only about a picture that it takes for a character's."""
     image, lite = _assessable(site, request, asked), site.host.lite()
     assessment = lite.assess(image)
     likeness = assessment.human_likeness and assessment.human_likeness.score
     expected = landscape(site.store).expected(likeness) if likeness else {}
-    return asdict(advise(assessment.as_character(), image, lite, replace(asked.intent, character=True), expected))
+    eased = [EasedPose(each.words, each.shapes, _assessable(site, request, each)) for each in asked.eased]
+    return asdict(
+        advise(assessment.as_character(), image, lite, replace(asked.intent, character=True), expected, eased)
+    )
 
 
 def _landmarks(site: Site, request: Request, asked: _OfPicture) -> View:
