@@ -92,6 +92,22 @@ def test_a_framed_morph_ends_both_necks_where_the_shorter_one_ends():
     assert np.ptp(lowest) <= 2 and lowest[0] < 290
 
 
+@pytest.mark.parametrize("side", [0, 64])
+@pytest.mark.parametrize(
+    "odd",
+    [
+        drawn_face((50, 50), centre=(25, 5)),
+        drawn_face((24, 28), 7, (12, 10)),
+        (Image.new("RGB", (240, 280)), drawn_face()[1]),
+    ],
+    ids=["all face", "tiny", "black"],
+)
+def test_a_morph_of_an_odd_picture_with_itself_is_that_picture(odd, side):
+    morph = Morph(odd, odd, side)
+    assert np.abs(np.subtract(morph.at(0.5), morph.at(0), dtype=int)).mean() < 1
+    assert morph.unmatched_hair() == morph.unmatched_face() == 0
+
+
 def busy():
     image, landmarks = drawn_face()
     for left in range(0, 240, 20):

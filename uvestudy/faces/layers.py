@@ -13,6 +13,7 @@ from uvestudy.faces.skin import head_and_neck, skin_likeness
 # Colours, on 0..1, that differ by less than this count as one background.
 ALIKE = 0.08
 _CUT_SIDE = 256
+_SKIN_LABELS = cv2.GC_FGD, cv2.GC_PR_FGD
 
 
 def background(pixels: np.ndarray) -> np.ndarray:
@@ -126,23 +127,24 @@ def _skin(pixels: np.ndarray, face: FaceShape, figure: np.ndarray) -> np.ndarray
     def within(points: np.ndarray) -> np.ndarray:
         return small(window.fill(points)) > 0.5
 
-    lab, near, on_the_face = (
-        cv2.cvtColor(small(pixels), cv2.COLOR_RGB2Lab),
-        head_and_neck(grid, face),
-        within(face.outline),
-    )
+    lab, local, in_figure = cv2.cvtColor(small(pixels), cv2.COLOR_RGB2Lab), face.local(grid), small(figure) > 0.5
+    near, on_the_face = head_and_neck(grid, face), within(face.outline)
     colour, alike = skin_likeness(lab, grid, face)
-    over_the_face = (face.local(grid).imag < -0.3) & ~on_the_face
-    not_skin = (over_the_face & (alike < 0.1)) | ((near < 0.01) & (alike < 0.8)) | (small(figure) < 0.5)
+    # The rim of the head above the brows is hair, unless most of it has the skin's colour, as on a bald head.
+    rim = in_figure & ~on_the_face & (local.imag < -0.3) & (small(depth(figure)) < 0.25 * face.unit)
+    hair = rim & (np.count_nonzero(alike[rim] > 0.8) < 0.7 * np.count_nonzero(rim))
+    not_skin = ~in_figure | hair | ((np.abs(local.real) > 1.5) & (near < 0.01))
     shine = on_the_face & (lab[..., 0] > colour[0] + 10) & ~not_skin
     labels = np.select(
         [within(face.below_the_brows) | shine, not_skin, (alike * near > 0.5) | within(face.core)],
         [cv2.GC_FGD, cv2.GC_BGD, cv2.GC_PR_FGD],
         cv2.GC_PR_BGD,
     ).astype(np.uint8)
-    cv2.setRNGSeed(0)
-    cv2.grabCut(eight_bit(small(pixels)), labels, (0, 0, 0, 0), np.empty(0), np.empty(0), 3, cv2.GC_INIT_WITH_MASK)
-    is_skin = np.isin(labels, (cv2.GC_FGD, cv2.GC_PR_FGD)).astype(np.float32)
+    # GrabCut needs some of each, which a picture that is all face lacks.
+    if 0 < np.isin(labels, _SKIN_LABELS).mean() < 1:
+        cv2.setRNGSeed(0)
+        cv2.grabCut(eight_bit(small(pixels)), labels, (0, 0, 0, 0), np.empty(0), np.empty(0), 3, cv2.GC_INIT_WITH_MASK)
+    is_skin = np.isin(labels, _SKIN_LABELS).astype(np.float32)
     return cv2.resize(blur(is_skin, 1), (window.width, window.height)) > 0.5
 
 
