@@ -123,16 +123,20 @@ class Morph:
         return float(np.abs(first - second).max(axis=2).sum()) / self._halfway.unit**2
 
     def unmatched_face(self) -> float:
-        """The area of the face where only one of the two has a hard edge, such as a drawn brow or a pair of glasses."""
+        """The area of the face where only one of the two has a hard edge, such as a drawn brow or a pair of glasses.
+
+        Above the eyes, where no beard or wrinkle can pass for it, a fainter edge counts, and counts twice.
+        """
         ends, unit = self._aligned(0.5), self._halfway.unit
-        skin = layers.depth(np.minimum(*ends)[..., 4]) > 0.06 * unit
-        skin &= Window(0, 0, *self._size).fill(self._halfway.outline) > 0.5
+        depth = layers.depth(np.minimum(*ends)[..., 4]) / unit
+        face = (depth > 0.06) & (Window(0, 0, *self._size).fill(self._halfway.outline) > 0.5)
+        forehead = (depth > 0.03) & (self._halfway.local(self._grid).imag < -0.2)
         # On a log scale, so that dark and light skin count alike.
         slopes = (np.gradient(np.log(blur(end[..., :3].clip(0), 0.025 * unit) + 0.15), axis=(0, 1)) for end in ends)
         edges = [np.hypot(*slope).max(axis=2) * unit for slope in slopes]
         nearby = [cv2.dilate(each, np.ones((max(1, int(0.08 * unit)),) * 2, np.uint8)) for each in edges]
-        alone = np.maximum(edges[0] - 2 * nearby[1], edges[1] - 2 * nearby[0]) > 2.4
-        return np.count_nonzero(alone & skin) / unit**2
+        alone = np.maximum(edges[0] - 2 * nearby[1], edges[1] - 2 * nearby[0])
+        return max(np.count_nonzero(alone[face] > 2.4), 2 * np.count_nonzero(alone[forehead] > 1.6)) / unit**2
 
     def _aligned(self, shape: float) -> tuple[np.ndarray, np.ndarray]:
         """Both pictures with their regions, warped to that share of the second's shape."""

@@ -25,7 +25,7 @@ _CARTOON_PROMPT = "a portrait of the same character as a cartoon, in the style o
 _CARTOON_STRENGTH = 0.55
 _CARTOON_EDITS = {"stylise": 1, "eye-size": 1.25, "smooth-skin": 0.7}
 # In squares of the distance between the eyes. Past these, most middle steps have patches or doubled parts.
-_MOST_UNMATCHED_HAIR, _MOST_UNMATCHED_FACE = 2.3, 0.21
+_MOST_UNMATCHED_HAIR, _MOST_UNMATCHED_FACE = 2.0, 0.2
 
 
 def edited_set(recipe: Recipe, faces: Sequence[SourceFace]) -> Iterator[NewStimulus]:
