@@ -120,7 +120,7 @@ def busy():
     ("second", "words", "oval_helps"),
     [
         (busy(), "plain background", True),
-        (with_hair((25, 5, 215, 85), (8, 50, 75, 270), (165, 50, 232, 270)), "differ too", True),
+        (with_hair((25, 5, 215, 65), (12, 50, 62, 270), (178, 50, 228, 270)), "differ too", True),
         (with_hair((85, 135, 155, 150), (100, 185, 140, 200)), "show through", False),
     ],
 )

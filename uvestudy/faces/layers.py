@@ -158,5 +158,5 @@ def _solid(mask: np.ndarray, features: np.ndarray) -> np.ndarray:
 def _spread(pixels: np.ndarray, known: np.ndarray, sigma: float) -> np.ndarray:
     """The known pixels' colours, blurred, and carried outwards over the rest."""
     weighted = np.dstack([pixels, np.ones_like(known)]) * (known[..., None] + np.float32(1e-9))
-    total = sum(blur(weighted, sigma * 3**level) / 30**level for level in range(5))
+    total = np.add.reduce([blur(weighted, sigma * 3**level) / 30**level for level in range(5)])
     return total[..., :3] / total[..., 3:]

@@ -248,7 +248,8 @@ def _tried(found: Sequence[Hint], image: Image, lite: Lite, before: Assessment, 
         return all(result.gain < LEAST_GAIN for _, result in [*trials, *extras])
 
     remedies = _suitable([hint.cue.key for hint in found if hint.cue], face, before, intent)
-    trials, extras = [tried(remedy) for remedy in remedies], []
+    trials = [tried(remedy) for remedy in remedies]
+    extras: list[tuple[_Remedy, Suggestion]] = []
     others = [(index, other) for index, trial in enumerate(trials) if (other := _other_strength(*trial))]
     for index, other in others[:_MOST_TRIED_AGAIN]:
         trials[index] = max(trials[index], tried(other), key=lambda trial: trial[1].gain)
