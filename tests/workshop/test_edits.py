@@ -47,6 +47,14 @@ def test_a_factor_is_the_factor_that_one_would_measure(factor, degrees):
     assert len(lips) / len(where(image, LIPS)) == pytest.approx(factor, abs=0.07)
 
 
+def test_an_open_mouth_closes_by_its_factor():
+    image, points = IMAGE.copy(), LANDMARKS.points.copy()
+    points[61:64, 1], points[65:68, 1] = 168, 178
+    image.paste((0, 255, 255), (114, 168, 126, 178))
+    gap = where(edit(image, Landmarks(points), {"mouth-opening": 0.4}), (0, 255, 255))
+    assert np.ptp(gap.imag) + 1 == pytest.approx(4, abs=1)
+
+
 def test_crossed_edits_each_keep_their_strength():
     left, right = irises(edit(IMAGE, LANDMARKS, {"eye-spacing": 1.2, "eye-size": 1.4}))
     assert abs(right.mean() - left.mean()) == pytest.approx(56 * 1.2, abs=1.5)
@@ -83,7 +91,7 @@ def test_a_face_cut_off_by_the_frame_can_be_edited(centre):
 
 @pytest.mark.parametrize(
     ("settings", "words"),
-    [({"ear-size": 2}, "eye-size"), ({"eye-size": 9}, "0.5 to 2"), ({"smile": float("nan")}, "-1 to 1")],
+    [({"ear-size": 2}, "eye-size"), ({"eye-size": 9}, "0.5 to 2"), ({"smile": float("nan")}, "-1.4 to 1.4")],
 )
 def test_a_bad_setting_is_refused_with_what_is_allowed(settings, words):
     with pytest.raises(Refusal, match=words):
