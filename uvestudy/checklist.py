@@ -118,9 +118,8 @@ def _code(store: Store, study: Study, is_coding: bool) -> Iterator[Step]:
     stage = now.stage if now else ledger.NOT_OPEN
     nobody = "Every coder's link is revoked." if is_coding and not coders and stage != ledger.DONE else ""
     coded = stage in (ledger.RECONCILIATION, ledger.DONE)
-    texts = (
-        f"{counted(len(now.texts), 'text')} in the pool." if now else "Open the desk, and freeze it when all are done."
-    )
+    unopened = "Open the desk, and freeze it when all are done."
+    texts = f"{counted(now.tally['texts'], 'text')} in the pool." if now else unopened
     yield Step("Code", "Code the texts blind", "coding", _state(coded), texts, nobody)
     left = f"{counted(now.unsettled, 'case')} left." if now and coded else "The coders settle them together."
     yield Step("Code", "Settle the differences", "coding", _state(stage == ledger.DONE), left)

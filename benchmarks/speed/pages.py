@@ -5,7 +5,7 @@ import json
 import secrets
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -19,6 +19,10 @@ from gradio_client import Client, handle_file
 
 from benchmarks.load import server
 from benchmarks.speed.inputs import Inputs, Rows, Version
+from uvestudy.coding.stages import open_coding
+from uvestudy.settings import Settings
+from uvestudy.store.database import open_store
+from uvestudy.study.studies import get_study
 from uvestudy.study.tasks import task_of
 from uvestudy.web.admin.serving import all_screens
 
@@ -103,7 +107,7 @@ def researcher(version: Version, inputs: Inputs) -> Rows:
             home = partial(site.http.get, f"{_SCREENS}/studies/1/coding")
             yield f"researcher, {stage}: the server's first load of the study", site.cost(home, runs=1)
             for screen in all_screens():
-                if stage == "collecting" or screen.name in ("studies", "home", "participants", "coding", "codebook"):
+                if stage == "collecting" or screen.of_study or screen.name == "studies":
                     draw = partial(site.http.get, f"{_SCREENS}/{'studies/1/' * screen.of_study}{screen.name}")
                     site.cost(draw, runs=1)
                     yield f"researcher, {stage}: {screen.name}", site.cost(draw, site.switch_exclusion)
@@ -148,9 +152,8 @@ def _at_the_desk(site: Served) -> Rows:
         yield f"news of {name}", site.cost(poll, change)
         yield f"news of {name}, bytes", seen["bytes"]
     if not desk["cases"] and site.version.name == "now":
-        site.version.run(
-            "-m", "uvestudy", "coding", "open", "simulated", "--mode", "assisted", "--home", ".", cwd=site.home
-        )
+        with closing(open_store(Settings(home=site.home))) as store:
+            open_coding(store, get_study(store, "simulated"), mode="assisted")
         sample = [{"kind": "codes", "text": text["id"], "verdict": "none"} for text in own.get(_DESK).json()["texts"]]
         for first in range(0, len(sample), 200):
             own.post(_DESK, json=sample[first : first + 200])

@@ -95,7 +95,7 @@ class CalibrationRound:
 
 def room_for_round(ledger: Ledger) -> int:
     """The most texts that the next round can have."""
-    return min(ledger.tally["fresh"], len(ledger.texts) // 2 - len(ledger.calibrated))
+    return min(ledger.tally["fresh"], ledger.tally["texts"] // 2 - len(ledger.calibrated))
 
 
 def start_round(store: Store, study: Study, texts: int | None = None, by: str = "") -> int:

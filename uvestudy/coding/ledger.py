@@ -23,7 +23,7 @@ FROZEN, UNBLINDED = "first pass frozen", "unblinded"
 
 # A Ledger's cached properties, by what they are computed from. A later ledger takes over those that still hold.
 _OF_THE_PLAN = ("_dealing", "_orders")
-_OF_THE_POOL = ("texts", "pieces_of", "cases", "all_frozen", "form")
+_OF_THE_POOL = ("texts", "pieces_of", "cases", "form")
 _OF_THE_DECISIONS = ("_histories", "settled_up_to")
 
 
@@ -81,17 +81,13 @@ class Ledger:
         """Each text with each image that it was said of. A consensus belongs to such a pair."""
         return [(text, stimulus) for text in self.texts for stimulus in self.images_of(text)]
 
-    @cached_property
-    def all_frozen(self) -> bool:
-        return bool(self.texts) and all(text.frozen_version is not None for text in self.texts)
-
     @property
     def stage(self) -> str:
         if self.plan is None:
             return NOT_OPEN
         if self.is_calibrating:
             return CALIBRATION
-        if not self.all_frozen:
+        if self.tally["unfrozen"] or not self.tally["texts"]:
             return FIRST_PASS
         return RECONCILIATION if self.unsettled else DONE
 
@@ -210,6 +206,9 @@ class Ledger:
         yield from {("assisted", decision.coder_id) for decision in history if decision.aid}
         if text.id not in self.pieces_of:
             return
+        yield "texts"
+        if text.frozen_version is None:
+            yield "unfrozen"
         first = self.first_codes(text)
         if not history and text.id not in self.calibrated:
             yield "fresh"

@@ -67,11 +67,11 @@ def update_pool(store: Store, study: Study) -> None:
         cutting = cutting_of(db, study)
         is_recut = cutting.at is None and not _has_begun(db, study)
         known, described = (set(), set()) if is_recut else rows.pooled_writers(db, study.id)
-        people = [person for person in participants.of_study(db, study.id) if counts(person, study)]
+        people = [one for one in participants.of_study(db, study.id) if one.id not in known and counts(one, study)]
         missing = _of_models(db, study, described, cutting.name)
     missing += [
         (text, (answer.trial.stimuli[0], answer.participant.id, None))
-        for answer in answers_of(store, study, "cues", [person for person in people if person.id not in known])
+        for answer in (answers_of(store, study, "cues", people) if people else ())
         for cue in answer.parsed(CueResponse).cues
         for text in cut_human(cue, cutting.name)
     ]

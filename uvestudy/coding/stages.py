@@ -124,7 +124,7 @@ def usual_choices(store: Store, ledger: Ledger, mode: str | None = None) -> tupl
     mode = mode or (locked.plan.coding_mode if locked else PAPER)
     if locked and locked.plan.overlap and locked.plan.coding_mode == mode:
         return mode, locked.plan.overlap / 100
-    return mode, default_overlap(mode, len(ledger.texts))
+    return mode, default_overlap(mode, ledger.tally["texts"])
 
 
 def progress_of(db: Db, ledger: Ledger) -> list[CoderProgress]:

@@ -91,8 +91,8 @@ def form_check(human: Collection[str], model: Collection[str]) -> FormCheck | No
 
 
 def _sample(texts: set[str]) -> list[str]:
-    """Chosen by a checksum of the wording, so that the same texts always give the same sample."""
-    return sorted(sorted(texts, key=lambda text: (zlib.crc32(text.encode()), text))[:MOST_TEXTS])
+    """About MOST_TEXTS of them, chosen by a checksum of the wording, so that the same texts give the same sample."""
+    return sorted(text for text in texts if zlib.crc32(text.encode()) * len(texts) < MOST_TEXTS << 32)
 
 
 def balanced_accuracy(sides: Iterable[tuple[float, float]]) -> tuple[float, float, float]:

@@ -153,7 +153,7 @@ def pool_after(db: Db, study_id: int, after: Newest) -> tuple[list[PoolText], li
 
 
 def _of_study_among_few(study_id: int) -> ColumnElement[bool]:
-    # Adding zero keeps SQLite from starting at the study's texts, which are far more than the new rows.
+    # Adding zero keeps SQLite from starting at the study's texts, which are far more than the rows that are wanted.
     return pool_texts.c.study_id + 0 == study_id
 
 
@@ -281,7 +281,7 @@ def add_guess(db: Db, text_id: int, coder_id: int, guess: str) -> None:
 
 def guesses(db: Db, study_id: int) -> dict[tuple[int, int], str]:
     """Each guess, by its text and its coder."""
-    query = select(source_guesses).join(pool_texts).where(pool_texts.c.study_id == study_id)
+    query = select(source_guesses).join(pool_texts).where(_of_study_among_few(study_id))
     return {(text_id, coder_id): guess for text_id, coder_id, guess in db.execute(query)}
 
 
@@ -308,7 +308,7 @@ def automatic(db: Db, study_id: int) -> list[AutomaticCodes]:
 
 def automatic_counts(db: Db, study_id: int) -> dict[str, int]:
     """How many texts each automatic coder has coded."""
-    query = select(automatic_codes.c.coder, func.count()).join(pool_texts).where(pool_texts.c.study_id == study_id)
+    query = select(automatic_codes.c.coder, func.count()).join(pool_texts).where(_of_study_among_few(study_id))
     return {row[0]: row[1] for row in db.execute(query.group_by(automatic_codes.c.coder))}
 
 

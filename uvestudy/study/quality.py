@@ -8,11 +8,14 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from string import ascii_uppercase
+from threading import Lock
+
+from cachetools import LRUCache, cached
 
 from uvestudy.files.text import folded
 from uvestudy.store import participants as rows
 from uvestudy.store import stimuli
-from uvestudy.store.database import Store
+from uvestudy.store.database import Db, Store
 from uvestudy.store.participants import Participant
 from uvestudy.study.answers import Answer, answers_of, read_answers, read_plan
 from uvestudy.study.blocks import TrialPlan
@@ -78,10 +81,20 @@ def review(store: Store, study: Study, participants: Sequence[Participant] | Non
         stored = rows.work(db, study.id)
         for person in (person for person in people if person.id in stored):
             if (counts := stored[person.id]) is None:
-                plan = read_plan(db, person)
-                counts = vars(work_of(plan, read_answers(db, person, plan)))
+                counts = vars(_finished_work(db, person) if person.finished_at else _work_so_far(db, person))
             reviews.append(Review(**counts, participant=person, status=status_of(person, study)))
     return reviews
+
+
+def _work_so_far(db: Db, person: Participant) -> Work:
+    plan = read_plan(db, person)
+    return work_of(plan, read_answers(db, person, plan))
+
+
+@cached(LRUCache(20_000), key=lambda db, person: person.token, lock=Lock())
+def _finished_work(db: Db, person: Participant) -> Work:
+    """For those who finished under a version that stored no counts. A finisher's answers never change."""
+    return _work_so_far(db, person)
 
 
 def flagged_first(store: Store, study: Study, people: Sequence[Participant]) -> list[Participant]:

@@ -70,7 +70,7 @@ def form_section(checks: Mapping[str, FormCheck]) -> Section:
     columns += [Column("accuracy", "Balanced accuracy", "unit"), Column("giveaways", "What gives it away", "text")]
     note = (
         "Logistic regression on length, function words, punctuation and language, with five-fold cross-validation and "
-        f"95% intervals, on at most {MOST_TEXTS:,} texts a side. Chance is .5. "
+        f"95% intervals. A side with over {MOST_TEXTS:,} texts gives a sample of about that many. Chance is .5. "
         f"A model can be picked out above {PICKED_OUT:.0%}."
     )
     caption = "How well form alone tells each model's texts from people's"
