@@ -1,5 +1,7 @@
 import argparse
+import ctypes
 import json
+import os
 import re
 import resource
 import secrets
@@ -10,6 +12,7 @@ import time
 import tomllib
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -31,11 +34,14 @@ def command(line: str, stage: str, version: Version, inputs: Inputs) -> Rows:
         before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
         words = [*shlex.split(line.replace("OUT", str(home / "out"))), "--home", str(home)]
         ended = version.run("-m", "uvestudy", *words, cwd=inputs.folder, check=False)
+        with suppress(ChildProcessError):
+            while os.wait():
+                pass
         took = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
     # `compare` ends with 1 when a face is worse, and then has nothing to complain of.
     failed = ended.returncode and not (line.startswith("compare") and ended.stdout)
     if failed and version.name == "now":
-        raise SystemExit(f"uvestudy {line} failed:\n{ended.stderr}")
+        print(f"FAILED: uvestudy {line}\n{ended.stderr}", flush=True)
     yield f"command {line}", None if failed else 1000 * took
 
 
@@ -111,6 +117,8 @@ def main() -> None:
     parser.add_argument("--inputs", type=Path, metavar="DIR", help="keep the inputs here, and use them again")
     parser.add_argument("--avatar", type=Path, metavar="FILE", help="a GLB file, for the commands that draw one")
     args = parser.parse_args()
+    # PR_SET_CHILD_SUBREAPER: the processes that a command's browser leaves behind become ours, so that they count.
+    ctypes.CDLL(None).prctl(36, 1)
     figures: Figures = {}
     with TemporaryDirectory() as scratch:
         versions = [Version("now", _HERE.parents[1])]

@@ -120,5 +120,6 @@ class Inputs:
         """A practice face, turned and lit at random."""
         faces = [face for face in practice_faces() if key in (None, face.key)]
         with Image.open(faces[self._rng.integers(len(faces))].path) as face:
-            turned = face.resize((side, side)).rotate(self._rng.uniform(-6, 6), Image.Resampling.BICUBIC)
+            angle, ground = self._rng.uniform(-4, 4), face.getpixel((0, 0))
+            turned = face.resize((side, side)).rotate(angle, Image.Resampling.BICUBIC, fillcolor=ground)
         return ImageEnhance.Brightness(turned).enhance(self._rng.uniform(0.85, 1.15))

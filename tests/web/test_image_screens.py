@@ -125,6 +125,16 @@ def test_viewers_answers_stand_beside_the_models_as_text(researcher, store):
     assert "<b>glassy</b> ${1+1}" in first and "The model scripted predicts affinity 3.0" in first
 
 
+def test_the_viewers_page_shows_the_cues_in_pages_and_the_ratings_of_all(researcher, store, monkeypatch):
+    monkeypatch.setattr("uvestudy.web.admin.viewers._QUOTED", 1)
+    asked = ask_viewers(store, "variants", [("a.png", picture(1)), ("b.png", picture(2))], ScriptedEngine())
+    for cue in ("glassy", "waxen"):
+        take_part(store, set_state(store, asked, "open"), lambda _, cue=cue: [cue])
+    page = researcher.open("viewers", asked)
+    assert "from 2 participants" in page.text and "glassy" in page.text and "waxen" not in page.text
+    assert "waxen" in page.follow("Next page").text
+
+
 def dislike_large_eyes(store, study, seed):
     """Affinity falls by 2 from the smallest eyes to the largest, give or take a point."""
     rng, sizes = random.Random(seed), {image.id: image.levels["eye-size"] for image in list_stimuli(store, "eyes")}

@@ -13,6 +13,7 @@ from uvestudy.errors import Refusal
 from uvestudy.files.text import counted, storable
 from uvestudy.library import NewStimulus, Stimulus, add_stimuli, list_stimuli, remove_stimuli
 from uvestudy.store.database import Store
+from uvestudy.store.participants import Participant
 from uvestudy.study.answers import answers_of
 from uvestudy.study.blocks import Block
 from uvestudy.study.creation import checked_name, create_study
@@ -95,10 +96,11 @@ def ask_viewers(store: Store, name: str, pictures: Sequence[tuple[str, Image]], 
     return study
 
 
-def viewers_answers(store: Store, study: Study) -> list[Viewed]:
+def viewers_answers(store: Store, study: Study, quoted: Sequence[Participant] | None = None) -> list[Viewed]:
+    """The ratings are of all who count. So are the cues, unless `quoted` names whose to give."""
     given, texts = given_ratings(store, study), model_texts(store, study)
     cues: dict[int, list[str]] = defaultdict(list)
-    for answer in answers_of(store, study, "cues"):
+    for answer in answers_of(store, study, "cues", quoted):
         cues[answer.trial.stimuli[0]] += answer.response["cues"]
     viewed = []
     for stimulus in (sampled.stimulus for sampled in sample_of(store, study)):

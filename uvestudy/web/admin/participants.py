@@ -54,15 +54,13 @@ def _view(visit: Visit) -> dict[str, Any]:
     everyone, labels = list_participants(store, study), visit.request.query_params.getlist("who")
     looked_at = [person for person in everyone if person.label in labels] if labels else []
     listed = flagged_first(store, study, [person for person in everyone if person.kind == kind])
-    pages = math.ceil(len(listed) / _ROWS)
-    page = min(max(visit.query([Field("page", "Page", "whole", 1)])["page"], 1), pages)
-    shown = [*looked_at, *(person for person in listed[(page - 1) * _ROWS : page * _ROWS] if person not in looked_at)]
+    on_page, paging = visit.paged(listed, _ROWS)
+    shown = [*looked_at, *(person for person in on_page if person not in looked_at)]
     return {
         "kind_field": _kind_field(visit),
         "kind": kind,
         "reviews": sorted(review(store, study, shown), key=lambda found: -len(found.flags)),
-        "page": page,
-        "pages": pages,
+        **paging,
         "flags": FLAGS,
         "looked_at": looked_at,
         "answers": transcript(store, study, looked_at) if looked_at else [],

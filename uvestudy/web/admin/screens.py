@@ -15,6 +15,7 @@ A module of this package declares one, and `templates/admin/NAME.html` draws it 
 A study's screens carry its id in every address, so an action can reach no other study.
 """
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
@@ -32,6 +33,7 @@ from uvestudy.web.admin.markup import TEMPLATES
 from uvestudy.web.site import Site
 
 _F = TypeVar("_F", bound=Callable[..., Any])
+_Item = TypeVar("_Item")
 # Fields, or a function that makes them from what is stored now.
 Fields = Field | Callable[["Visit"], Sequence[Field]]
 
@@ -171,6 +173,12 @@ class Visit:
         given = self.request.query_params
         return read_fields(fields, {name: given.getlist(name) for name in given})
 
+    def paged(self, items: Sequence[_Item], size: int) -> tuple[Sequence[_Item], dict[str, int]]:
+        """The items on the page that the address names, and the `page` and `pages` for the macro `ui.pager`."""
+        pages = math.ceil(len(items) / size)
+        page = min(max(self.query([Field("page", "Page", "whole", 1)])["page"], 1), pages)
+        return items[(page - 1) * size : page * size], {"page": page, "pages": pages}
+
     def confirm(self, question: str, yes: str) -> None:
         """Go on only once the researcher has been asked. The action then runs again from its start."""
         if not self.confirmed:
@@ -187,7 +195,7 @@ class Visit:
 
     def render(self, template: str, **values: Any) -> Markup:
         """A file of `templates/admin/`. It has `visit`, `ui` and `address`, and on a study's screen `study`."""
-        ui = TEMPLATES.get_template("ui.html").make_module({"visit": self})
+        ui = TEMPLATES.get_template("ui.html").make_module({"visit": self, "address": address})
         given = {"visit": self, "ui": ui, "address": address, "study": self.addressed}
         return Markup(TEMPLATES.get_template(template).render(given | values))
 

@@ -7,12 +7,16 @@ from pydantic import BaseModel, Field, FiniteFloat
 
 from uvestudy.files.text import storable
 from uvestudy.library import NewStimulus
+from uvestudy.study.participants import counts, list_participants
 from uvestudy.web.admin.screens import Screen, Visit, address
 from uvestudy.web.demo.views import Picture
 from uvestudy.web.site import Site
 from uvestudy.workshop.recipes import MOST_PICTURES
 from uvestudy.workshop.sets import save_set
 from uvestudy.workshop.viewers import ask_viewers, require_askable, viewers_answers
+
+# How many participants' cues a page shows.
+_QUOTED = 30
 
 screen = Screen(
     "viewers",
@@ -41,7 +45,9 @@ class _Renders(BaseModel):
 
 @screen.view
 def _view(visit: Visit) -> dict[str, Any]:
-    return {"pictures": viewers_answers(visit.store, visit.study)}
+    counted = [person for person in list_participants(visit.store, visit.study) if counts(person, visit.study)]
+    quoted, paging = visit.paged(counted, _QUOTED)
+    return {"pictures": viewers_answers(visit.store, visit.study, quoted), **paging}
 
 
 def routes(site: Site) -> APIRouter:
