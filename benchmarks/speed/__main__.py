@@ -14,6 +14,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import product, zip_longest
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -26,11 +27,12 @@ from benchmarks.speed.inputs import SCALES, Inputs, Rows, Version
 _HERE = Path(__file__).parent
 # For each row, and each version's name and scale, the figure of every run.
 Figures = dict[str, dict[tuple[str, int], list[float]]]
+Work = Callable[[Version, Inputs], Rows]
 
 
 def command(line: str, stage: str, version: Version, inputs: Inputs) -> Rows:
     """From a cold process."""
-    with inputs.home(stage) as home:
+    with inputs.home(stage, version) as home:
         before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
         words = [*shlex.split(line.replace("OUT", str(home / "out"))), "--home", str(home)]
         ended = version.run("-m", "uvestudy", *words, cwd=inputs.folder, check=False)
@@ -53,14 +55,14 @@ def python_calls(version: Version, inputs: Inputs) -> Rows:
 def start(version: Version, inputs: Inputs) -> Rows:
     kinds = {"empty": "an empty Gradio app"} if version.name == "now" else {}
     for kind, name in (kinds | {"ours": "serve"}).items():
-        with inputs.home("done") as home:
+        with inputs.home("done", version) as home:
             began = time.monotonic()
             with server(home, kind, rest=0, root=version.root):
                 took = time.monotonic() - began
         yield f"start {name} until it answers, by the clock", 1000 * took
 
 
-def all_work(avatar: Path | None) -> Iterator[tuple[str, Callable[[Version, Inputs], Rows]]]:
+def all_work(avatar: Path | None) -> Iterator[tuple[str, Work]]:
     for stage, lines in tomllib.loads((_HERE / "commands.toml").read_text()).items():
         for line in lines:
             if avatar or "avatars" not in line:
@@ -68,6 +70,18 @@ def all_work(avatar: Path | None) -> Iterator[tuple[str, Callable[[Version, Inpu
     yield "Python", python_calls
     yield "start", start
     yield from ((f"page {work.__name__}", work) for work in pages.WORK)
+
+
+def measure(work: Work, versions: list[Version], inputs: dict[int, Inputs], runs: int) -> Figures:
+    """A row at a time for all columns, so that a change in the machine's speed falls on each of them."""
+    found: Figures = defaultdict(lambda: defaultdict(list))
+    columns = list(product(inputs, versions))
+    for _ in range(runs):
+        for rows in zip_longest(*(work(version, inputs[scale]) for scale, version in columns), fillvalue=("", None)):
+            for (scale, version), (row, figure) in zip(columns, rows, strict=True):
+                if figure is not None:
+                    found[row][version.name, scale].append(figure)
+    return found
 
 
 def show(name: str, found: dict[tuple[str, int], list[float]]) -> None:
@@ -131,12 +145,7 @@ def main() -> None:
         for name, work in all_work(args.avatar):
             if not re.search(args.only, name):
                 continue
-            found: Figures = defaultdict(lambda: defaultdict(list))
-            # In turns, so that a change in the machine's speed falls on every column.
-            for version, scale in [(version, scale) for scale in args.scales for version in versions] * args.runs:
-                for row, figure in work(version, inputs[scale]):
-                    if figure is not None:
-                        found[row][version.name, scale].append(figure)
+            found = measure(work, versions, inputs, args.runs)
             for row in found:
                 show(row, found[row])
             figures |= found

@@ -17,6 +17,8 @@ from PIL import Image, ImageEnhance
 from benchmarks.worlds import VALLEYS, index_ratings, rated_images
 from tests.files.made import video_bytes
 from uvestudy.practice.faces import practice_faces
+from uvestudy.settings import Settings
+from uvestudy.store.database import open_store
 
 SCALES = (1, 10)
 # What one piece of work gives: the name of each row, and its milliseconds or bytes, or None if the version lacks it.
@@ -74,7 +76,7 @@ class Version:
 class Inputs:
     """A folder of files, and of homes at each stage of a study.
 
-    At scale 1 there is one face of 512² pixels, a second of video, 12 rated images, a library of 1,000 images, and
+    At scale 1 there is one face of 512² pixels, a second of video, 24 rated images, a library of 1,000 images, and
     studies of 45 images, 30 participants and 6 models. At scale 10 there are ten times the faces, pixels, seconds,
     images and participants.
     """
@@ -94,21 +96,26 @@ class Inputs:
                 shutil.copy(avatar, folder / "avatars" / f"{number}{avatar.suffix}")
 
     @contextmanager
-    def home(self, stage: str) -> Iterator[Path]:
-        """A copy of the home at that stage."""
+    def home(self, stage: str, version: Version) -> Iterator[Path]:
+        """A copy of the home at that stage, which that version has opened before."""
         with TemporaryDirectory() as scratch:
-            yield shutil.copytree(self.folder / "homes" / stage, Path(scratch, "home"))
+            home = shutil.copytree(self.folder / "homes" / stage, Path(scratch, "home"))
+            if version.name == "now":
+                open_store(Settings(home=home)).close()
+            yield home
 
     def _write_files(self, scale: int) -> None:
         folder, rng = self.folder, self._rng
         for name in ("face.jpg", "other.jpg"):
-            self._face(round(512 * scale**0.5), "waxwork" if name == "face.jpg" else "bob").save(folder / name)
-        for name, count in (("faces", scale), ("revised", scale), ("rated", 12 * scale)):
+            self._face(round(524 * scale**0.5), "waxwork" if name == "face.jpg" else "bob").save(folder / name)
+        for name, count in (("faces", scale), ("revised", scale), ("rated", 24 * scale)):
             (folder / name).mkdir()
             for number in range(count):
-                self._face(512).save(folder / name / f"{number}.jpg")
-        likeness, affinity = np.clip(rated_images(rng, VALLEYS["wide"], 12 * scale), 1, 5)
-        names = [f"{number}.jpg" for number in range(12 * scale)]
+                # Blotches keep the rated images from being taken for copies of each other.
+                blotches = Image.frombytes("RGB", (6, 6), rng.bytes(108)).resize((512, 512))
+                Image.blend(self._face(512), blotches, 0.6 * (name == "rated")).save(folder / name / f"{number}.jpg")
+        likeness, affinity = np.clip(rated_images(rng, VALLEYS["wide"], 24 * scale), 1, 5)
+        names = [f"{number}.jpg" for number in range(24 * scale)]
         rated = pd.DataFrame({"image": names, "human_likeness": likeness, "affinity": affinity})
         rated.to_csv(folder / "rated.csv", index=False)
         index_ratings(rng, 30 * scale, 0.3).to_csv(folder / "indices.csv", index=False)

@@ -96,7 +96,7 @@ def _checked(reply: httpx.Response) -> None:
 
 @contextmanager
 def served(version: Version, inputs: Inputs, stage: str, model: str = "none") -> Iterator[Served]:
-    with inputs.home(stage) as home, server(home, "ours", model, root=version.root) as (url, process):
+    with inputs.home(stage, version) as home, server(home, "ours", model, root=version.root) as (url, process):
         yield Served(version, home, url, process)
 
 
