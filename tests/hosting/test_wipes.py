@@ -159,7 +159,7 @@ class World:
         self.coders, self.bench = coders, bench
         self.texts = [text["id"] for text in bench.desk()["texts"]]
         self.coded, self.held = set(), []
-        self.shown, self.removed, self.rebuilt = {}, set(), 0
+        self.shown, self.removed, self.never_backed_up, self.rebuilt = {}, set(), set(), 0
         self.answers = {}
         self.finished, self.receipts = set(), {}
         self.withdrawing, self.withdrawn = set(), set()
@@ -209,7 +209,9 @@ class World:
             study = set_state(store, create_study(store, name, sampling, blocks=[Block("cues")]), "open")
             shown = {face.sha256 for face in list_stimuli(store, name)}
         token = self.finish({"study": name, "consent": runs.consent_id(study)})
-        if token not in self.receipts:
+        if token in self.receipts:
+            self.never_backed_up |= shown
+        else:
             self.shown[token] = name, shown
             self.removed |= {face.sha256 for face in first[:2]}
 
@@ -287,7 +289,12 @@ class World:
         if self.bring_back:
             self.reconnect()
         older = self.rng.choice(self.command("backup", "list")["snapshots"])
-        assert self.command("backup", "restore", "--replace", "--snapshot", older)["problems"] == []
+        problems = self.command("backup", "restore", "--replace", "--snapshot", older)["problems"]
+        # A browser's receipt brings a study back, but not the pictures that a wipe took before any backup had them.
+        with closing(open_store(self.settings)) as store:
+            lost = {face.sha256 for face in list_stimuli(store, None)}
+        lost -= {path.stem for path in self.settings.home.glob("images/*")}
+        assert lost <= self.never_backed_up and len(problems) == bool(lost)
         self.coded = set()
         self.restart()
         self.send_codes()
