@@ -34,6 +34,7 @@ from uvestudy.training.tables import evaluation_section
 
 LABELS = Path(__file__).parents[1] / "train" / "data" / "lite_labels.csv"
 RATIONALES = LABELS.with_name("rationales.csv")
+COMPARED = ("image-only", "full")
 RATED = ("human_likeness", "affinity")
 JUDGED = 20
 CUTOUTS = 2
@@ -109,12 +110,13 @@ def main() -> None:
     parser.add_argument("data", type=Path, metavar="DATA", help="holds pool, mathur2016 and characters")
     parser.add_argument("--output", type=Path, default=Path("runs/real"), metavar="DIR")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="change the recipe")
+    parser.add_argument("--variants", nargs="+", choices=COMPARED, default=COMPARED)
     args = parser.parse_args()
 
     recipe = read_recipe("smolvlm-256m", [*CHANGES, *args.set])
     tested = as_lines(rated_rows(args.data), args.output / "test.jsonl")
     learnt = as_lines(training_rows(args.data, args.output / "cutouts"), args.output / "train.jsonl")
-    for variant in ("image-only", "full"):
+    for variant in args.variants:
         adapter, query = args.output / variant, query_for(variant, tuned=True)
         train(Run(recipe, adapter, variant, cache=args.output / "features"), learnt)
         results = {
@@ -125,7 +127,8 @@ def main() -> None:
         }
         mean = {Entrant(f"Mean of the {len(learnt)} labels", "baseline", RATED): constant(learnt, tested)}
         print(as_text([evaluation_section(results | mean, tested)]), flush=True)
-    print(as_text([answers_section(next(iter(results.values())), tested)]))
+        if variant == "full":
+            print(as_text([answers_section(next(iter(results.values())), tested)]))
 
 
 if __name__ == "__main__":

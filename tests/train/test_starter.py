@@ -1,20 +1,26 @@
 """The starter set, and the loss that knows that 3.1 is near 3.2."""
 
 import json
+import random
 
 import numpy as np
 import pytest
 import torch
+from PIL import ImageOps
 
 from tests.rationales.scripts import add_rated
 from tests.train.runs import tiny_changes, tiny_recipe
 from uvestudy import fits
 from uvestudy.engines.base import Engine
 from uvestudy.engines.vlm import VlmEngine
+from uvestudy.faces.finder import find_faces
+from uvestudy.files.images import load_image
 from uvestudy.jobs import SILENT
 from uvestudy.library import list_stimuli
 from uvestudy.pcot.assessment import PARTS, REAL_PERSON, Assessment, Part
+from uvestudy.practice.faces import FOLDER
 from uvestudy.training import jobs, starter
+from uvestudy.training.cutouts import cut_out
 from uvestudy.training.lines import read_lines, split_of
 from uvestudy.training.loop import summed_loss
 from uvestudy.training.lora import with_adapter
@@ -92,3 +98,14 @@ def test_one_call_builds_the_set_and_tunes_and_the_card_says_how(store, settings
     folder = store.home / fits.list_fits(store)[0].model
     assert "9 of the training lines are model-labelled by uvestudy's `lite`" in (folder / "README.md").read_text()
     assert json.loads((folder / "training.json").read_text())["recipe"]["loss"]["score_spread"] > 0
+
+
+def test_a_cut_out_keeps_the_face_and_loses_the_scene():
+    face = load_image(FOLDER / "bob.jpg")
+    scene = ImageOps.expand(face, face.width // 2, (0, 200, 0))
+    (found,) = find_faces(scene)
+    copies = [cut_out(scene, found, random.Random(seed)) for seed in range(3)]
+    assert len({copy.getpixel((0, 0)) for copy in copies}) == 3
+    for copy in copies:
+        assert (np.asarray(copy) == (0, 200, 0)).all(axis=2).mean() < 0.01
+        assert copy.width < face.width and len(find_faces(copy)) == 1
