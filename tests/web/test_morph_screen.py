@@ -13,5 +13,5 @@ def test_a_morph_of_too_unlike_a_pair_is_refused_until_its_box_is_ticked(researc
     page = researcher.open("workshop").fill({"Morph": True})
     page.fill({"First face": first, "Second face": second, "Landmark files": marks, "Name of the set": "steps"})
     refusal = page.fill({"Steps": "2"}).press("Make the set")
-    assert "would show through" in refusal and "“Morph even a pair that is too unlike”" in refusal
+    assert "show through" in refusal and "“Morph even a pair that is too unlike”" in refusal
     assert "Saved 2 pictures" in page.fill({"Morph even a pair that is too unlike": True}).press("Make the set")

@@ -6,6 +6,7 @@ from PIL import Image
 
 from tests.workshop.drawn import drawn_face, irises, where
 from tests.workshop.scripted import as_json
+from uvestudy.cli import main
 from uvestudy.faces.landmarks import Landmarks
 from uvestudy.faces.morphs import EYE_DISTANCE, EYE_LINE, Morph, framed
 from uvestudy.files.images import load_image
@@ -124,12 +125,14 @@ def busy():
         (with_hair((85, 135, 155, 150), (100, 185, 140, 200)), "show through", False),
     ],
 )
-def test_a_pair_that_would_not_be_fit_to_show_is_refused_with_the_reason(run, faces, marks, second, words, oval_helps):
+def test_a_set_that_would_not_be_fit_to_show_is_refused_with_the_reason(
+    run, faces, marks, capsys, second, words, oval_helps
+):
     second[0].save(faces[1])
     faces[1].with_suffix(".json").write_text(as_json(second[1]))
-    pictures = ["morph", *faces, "--steps", 2, "--out", out := faces[0].with_name("morph"), *marks]
-    assert words in run(*pictures) and not out.exists()
-    assert len(run(*pictures, "--anyway")) == 2
+    # The command that only writes files gives the reason as a note.
+    assert main(list(map(str, ["morph", *faces, "--steps", 2, "--out", faces[0].with_name("morph"), *marks]))) == 0
+    assert words in capsys.readouterr().err
     a_set = ["workshop", "morph", *faces, "--steps", 2, "--collection", "steps", *marks]
     assert words in run(*a_set)
     assert not isinstance(run(*a_set, "--oval" if oval_helps else "--anyway"), str)

@@ -46,7 +46,6 @@ def register(commands: Commands) -> None:
     morpher.add_argument("ends", nargs=2, type=Path, metavar="IMAGE", help="the first face and the last")
     morpher.add_argument("--steps", type=count, default=7, metavar="N", help="pictures, both ends included (7)")
     morpher.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder to write to")
-    add_anyway_option(morpher)
     for parser in (editor, morpher, suggester):
         add_landmarks_option(parser)
 
@@ -60,10 +59,6 @@ def add_landmarks_option(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="landmarks from the demo's What if page; face.json goes with face.png",
     )
-
-
-def add_anyway_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--anyway", action="store_true", help="morph even a pair whose middle steps would be flawed")
 
 
 def add_image_model_options(parser: argparse.ArgumentParser) -> None:
@@ -112,7 +107,7 @@ def edit(call: Call) -> None:
 
 def morph(call: Call) -> None:
     """Morph one face into another, in shape and colour. All the pictures have the size of the first."""
-    from uvestudy.workshop.making import morph_between, require_fit
+    from uvestudy.workshop.making import flaw_of, morph_between
     from uvestudy.workshop.recipes import MOST_STEPS
     from uvestudy.workshop.sources import CONSENT
 
@@ -124,12 +119,12 @@ def morph(call: Call) -> None:
         raise Refusal(f"{args.out} holds a longer morph, part of which would remain. Empty it, or give another folder.")
     first, second = _faces(args.ends, args.landmarks)
     between = morph_between(first, second)
-    if not args.anyway:
-        require_fit(between, first, second)
     for path, share in shares.items():
         _save(between.at(share), path, {"morph": share})
     if first.image.size != second.image.size:
         note(f"{second.name} was resized and cropped to the size of {first.name}.")
+    if flaw := flaw_of(between, first, second):
+        note(flaw)
     note(CONSENT)
     rows = [{"image": path, "morph": share} for path, share in shares.items()]
     call.show(rows, f"Wrote {args.steps} pictures to {args.out}.")

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from uvestudy.cli.commands import Call, Commands
-from uvestudy.cli.edit import add_anyway_option, add_image_model_options, add_landmarks_option
+from uvestudy.cli.edit import add_image_model_options, add_landmarks_option
 from uvestudy.cli.section_output import add_output_options, show_sections
 from uvestudy.cli.table_options import add_table_options, table_options
 from uvestudy.cli.terminal import count, note
@@ -42,7 +42,7 @@ def register(commands: Commands) -> None:
         metavar="EDIT=N,N",
         help="an edit and its levels; give it twice to cross two edits",
     )
-    add_anyway_option(parsers[morph])
+    parsers[morph].add_argument("--anyway", action="store_true", help="make it even if the pair is too unlike")
     parsers[morph].add_argument("--steps", type=count, default=7, metavar="N", help="pictures, both ends included (7)")
     parsers[blends].add_argument("--group", default="all", metavar="NAME", help="such as humans or animals")
     parsers[generated].add_argument("--subject", default="a person", metavar="TEXT", help="for the prompts (a person)")

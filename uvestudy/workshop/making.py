@@ -64,21 +64,19 @@ def morph_between(first: SourceFace, second: SourceFace, side: int = 0) -> Morph
     return Morph(start, end, side) if side else Morph(start, fitted(*end, start[0].size))
 
 
-def require_fit(morph: Morph, first: SourceFace, second: SourceFace, oval: bool = False) -> None:
-    """Refuse a morph whose middle steps would not be fit to show. An `oval` hides the hair and the background."""
+def flaw_of(morph: Morph, first: SourceFace, second: SourceFace, oval: bool = False) -> str | None:
+    """Why a morph's middle steps are not fit to show, if they are not. An `oval` hides the hair and the background."""
     busy = [face.name for face, is_plain in zip((first, second), morph.plain, strict=True) if not is_plain]
-    both, outside = f"{first.name} and {second.name}", " A set in an oval leaves that out."
+    both, outside = f"{first.name} and {second.name}", "A set in an oval leaves that out."
     if doubt := unlike_poses(first, second):
-        flaw = doubt
-    elif morph.unmatched_face() > _MOST_UNMATCHED_FACE:
-        flaw = f"Parts of the faces of {both}, such as brows, a fringe or glasses, do not match and would show through."
-    elif busy and not oval:
-        flaw = f"{busy[0]} has too little plain background, so its surroundings would show through.{outside}"
-    elif not oval and morph.unmatched_hair() > _MOST_UNMATCHED_HAIR:
-        flaw = f"The hair and outlines of {both} differ too much for one to grow into the other.{outside}"
-    else:
-        return
-    raise Refusal(Remedy(f"{flaw} Choose a pair that is more alike, or morph these anyway (", Option("anyway"), ")."))
+        return doubt
+    if morph.unmatched_face() > _MOST_UNMATCHED_FACE:
+        return f"Parts of the faces of {both}, such as brows, a fringe or glasses, do not match and show through."
+    if busy and not oval:
+        return f"{busy[0]} has too little plain background, so its surroundings show through. {outside}"
+    if not oval and morph.unmatched_hair() > _MOST_UNMATCHED_HAIR:
+        return f"The hair and outlines of {both} differ too much for one to grow into the other. {outside}"
+    return None
 
 
 def categories(recipe: Recipe, faces: Sequence[SourceFace]) -> list[str]:
@@ -103,8 +101,8 @@ def _morph(recipe: Recipe, faces: Sequence[SourceFace]) -> Iterator[NewStimulus]
         morph_between(faces[0], faces[1], recipe.side),
         replace(faces[0], name=f"{categories(recipe, faces)[0]}.png"),
     )
-    if not recipe.anyway:
-        require_fit(morph, faces[0], faces[1], recipe.oval)
+    if not recipe.anyway and (flaw := flaw_of(morph, faces[0], faces[1], recipe.oval)):
+        raise Refusal(Remedy(f"{flaw} Choose a pair that is more alike, or make it anyway (", Option("anyway"), ")."))
     for step, levels in enumerate(recipe.levels):
         yield _at_level(pair, morph.at(step / (recipe.steps - 1)), levels)
 
