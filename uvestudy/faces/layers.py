@@ -12,7 +12,8 @@ from uvestudy.faces.skin import head_and_neck, skin_likeness
 
 # Colours, on 0..1, that differ by less than this count as one background.
 ALIKE = 0.08
-_CUT_SIDE = 256
+# The longest sides of the copies on which the skin, the backdrop and the layers' tones are found.
+_CUT_SIDE, _BACKDROP_SIDE, _TONE_SIDE = 256, 512, 128
 _SKIN_LABELS = cv2.GC_FGD, cv2.GC_PR_FGD
 
 
@@ -35,14 +36,15 @@ def is_plain(pixels: np.ndarray) -> bool:
 
 def backdrop(pixels: np.ndarray, face: FaceShape) -> np.ndarray:
     """The background at every pixel. It is seldom lit evenly, so its colour is followed from the corners inwards."""
-    found = background(pixels)
-    same_tint = np.ptp(pixels - found, axis=2) < ALIKE / 2
-    possible = same_tint & (Window(0, 0, *pixels.shape[1::-1]).fill(face.outline) < 0.5)
+    window, found = Window(0, 0, *pixels.shape[1::-1]), background(pixels)
+    small, outside = _shrunk(pixels, _BACKDROP_SIDE), _shrunk(window.fill(face.outline), _BACKDROP_SIDE) < 0.5
+    possible, unit = outside & (np.ptp(small - found, axis=2) < ALIKE / 2), face.unit * len(small) / len(pixels)
     for _ in range(5):
-        known = possible & (np.abs(pixels - found).max(axis=2) < ALIKE / 2)
+        known = possible & (np.abs(small - found).max(axis=2) < ALIKE / 2)
         # Specks of the figure have the backdrop's colour too, so only wide stretches count.
-        found = _spread(pixels, known & (blur(known.astype(np.float32), 0.04 * face.unit) > 0.95), 0.2 * face.unit)
-    return found
+        known &= blur(known.astype(np.float32), 0.04 * unit) > 0.95
+        found = _spread(_weighted(small, known), 0.2 * unit, small.shape)
+    return cv2.resize(found, (window.width, window.height))
 
 
 def regions(pixels: np.ndarray, behind: np.ndarray, face: FaceShape) -> np.ndarray:
@@ -85,7 +87,8 @@ def blended(first: np.ndarray, second: np.ndarray, shape: float, colour: float, 
     head = mix(layer(np.minimum(figures, -skins), 0.3), layer(skins, 0.12), skin)
     layered = mix(layer(-figures, 0.12), head, figure)
     # Where the two agree, a plain dissolve keeps their soft edges and stray hairs.
-    unmatched = ramp(blur(np.abs(first - second)[..., 3:].max(axis=2), 0.06 * unit), 0.1, 0.35)
+    differences = np.abs(first[..., 3] - second[..., 3]), np.abs(first[..., 4] - second[..., 4])
+    unmatched = ramp(blur(np.maximum(*differences), 0.06 * unit), 0.1, 0.35)
     return mix(first[..., :3] + colour * (second - first)[..., :3], layered, unmatched)
 
 
@@ -103,12 +106,8 @@ def _between(first: np.ndarray, second: np.ndarray, share: float) -> np.ndarray:
 def _layer(first: np.ndarray, second: np.ndarray, known: np.ndarray, colour: float, reach: float) -> np.ndarray:
     """One layer of a blend. Where only one picture shows it, that one's detail is laid on the tone of the two."""
     # A picture that all but lacks the layer, as a bald head does, takes the other's tone.
-    weights = known + 0.01 * known[::-1]
-    own = known / (weights + 1e-9)
-    tones = (
-        _spread(mix(second, first, own[0]), weights[0], reach),
-        _spread(mix(first, second, own[1]), weights[1], reach),
-    )
+    own, other = _weighted(first, known[0]), _weighted(second, known[1])
+    tones = _spread(own + 0.01 * other, reach, first.shape), _spread(other + 0.01 * own, reach, first.shape)
     trusted = [each * (ramp(blur(each, reach / 3), 0.5, 0.95) + 0.02) for each in known]
     of_first, of_second = trusted[0] * (1.001 - colour), trusted[1] * (0.001 + colour)
     detail = mix(first - tones[0], second - tones[1], of_second / (of_first + of_second + 1e-9))
@@ -122,7 +121,7 @@ def _skin(pixels: np.ndarray, face: FaceShape, figure: np.ndarray) -> np.ndarray
     grid = window.grid(_CUT_SIDE)
 
     def small(values: np.ndarray) -> np.ndarray:
-        return cv2.resize(values.astype(np.float32), grid.shape[::-1], interpolation=cv2.INTER_AREA)
+        return _shrunk(values, _CUT_SIDE)
 
     def within(points: np.ndarray) -> np.ndarray:
         return small(window.fill(points)) > 0.5
@@ -155,8 +154,19 @@ def _solid(mask: np.ndarray, features: np.ndarray) -> np.ndarray:
     return ndimage.binary_fill_holes(ndimage.binary_propagation(features, mask=mask | features))
 
 
-def _spread(pixels: np.ndarray, known: np.ndarray, sigma: float) -> np.ndarray:
-    """The known pixels' colours, blurred, and carried outwards over the rest."""
-    weighted = np.dstack([pixels, np.ones_like(known)]) * (known[..., None] + np.float32(1e-9))
+def _shrunk(values: np.ndarray, longest: int) -> np.ndarray:
+    size = Window(0, 0, *values.shape[1::-1]).grid(longest).shape[::-1]
+    return cv2.resize(values.astype(np.float32, copy=False), size, interpolation=cv2.INTER_AREA)
+
+
+def _weighted(pixels: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """A small copy of the known pixels, with how much of each is known as a fourth channel."""
+    weights = known + np.float32(1e-9)
+    return np.dstack([_shrunk(pixels * weights[..., None], _TONE_SIDE), _shrunk(weights, _TONE_SIDE)])
+
+
+def _spread(weighted: np.ndarray, sigma: float, shape: tuple[int, ...]) -> np.ndarray:
+    """The known colours, blurred, and carried outwards over the rest of a picture of that shape."""
+    sigma *= len(weighted) / shape[0]
     total = np.add.reduce([blur(weighted, sigma * 3**level) / 30**level for level in range(5)])
-    return total[..., :3] / total[..., 3:]
+    return cv2.resize(total[..., :3] / total[..., 3:], shape[1::-1])

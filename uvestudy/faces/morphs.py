@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import cv2
@@ -119,7 +120,7 @@ class Morph:
 
     def unmatched_hair(self) -> float:
         """The area above the chin where the two show different layers, in squares of the distance between the eyes."""
-        first, second = (end[: max(1, round(self._halfway.points[CHIN].imag)), :, 3:] for end in self._aligned(0.5))
+        first, second = (end[: max(1, round(self._halfway.points[CHIN].imag)), :, 3:] for end in self._middle)
         return float(np.abs(first - second).max(axis=2).sum()) / self._halfway.unit**2
 
     def unmatched_face(self) -> float:
@@ -127,7 +128,7 @@ class Morph:
 
         Above the eyes, where no beard or wrinkle can pass for it, a fainter edge counts, and counts twice.
         """
-        ends, unit = self._aligned(0.5), self._halfway.unit
+        ends, unit = self._middle, self._halfway.unit
         depth = layers.depth(np.minimum(*ends)[..., 4]) / unit
         face = (depth > 0.06) & (Window(0, 0, *self._size).fill(self._halfway.outline) > 0.5)
         forehead = (depth > 0.03) & (self._halfway.local(self._grid).imag < -0.2)
@@ -137,6 +138,10 @@ class Morph:
         nearby = [cv2.dilate(each, np.ones((max(1, int(0.08 * unit)),) * 2, np.uint8)) for each in edges]
         alone = np.maximum(edges[0] - 2 * nearby[1], edges[1] - 2 * nearby[0])
         return max(np.count_nonzero(alone[face] > 2.4), 2 * np.count_nonzero(alone[forehead] > 1.6)) / unit**2
+
+    @cached_property
+    def _middle(self) -> tuple[np.ndarray, np.ndarray]:
+        return self._aligned(0.5)
 
     def _aligned(self, shape: float) -> tuple[np.ndarray, np.ndarray]:
         """Both pictures with their regions, warped to that share of the second's shape."""
@@ -157,7 +162,9 @@ class Morph:
         # Beside and above the head, what lies past the picture's edge is backdrop, or hair would run out in streaks.
         past = ramp(np.minimum.reduce(_from_edges(sources, self._size)[:3]), -1, -3)
         past *= sources.imag < self._faces[which].points[CHIN].imag
-        return mix(warped, np.dstack([self._backdrops[which], np.zeros_like(end[..., 3:])]), past)
+        at = past > 0
+        warped[at] = mix(warped[at], np.pad(self._backdrops[which][at], ((0, 0), (0, 2))), past[at])
+        return warped
 
     def _finished(self, pixels: np.ndarray, shape: float, colour: float) -> Image.Image:
         """The picture, with a framed neck fading into the backdrop."""
