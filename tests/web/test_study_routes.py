@@ -55,6 +55,12 @@ def test_each_limit_is_refused_in_words(client, store):
     assert [cause in reply.json()["error"] for cause, reply in zip(causes, refusals, strict=True)] == [True] * 5
 
 
+@pytest.mark.parametrize("body", [b"", b"\xff{", b"[" * 50_000], ids=["empty", "not text", "too deep"])
+def test_an_answer_that_is_not_json_is_refused(client, body):
+    reply = client.post("/answers", content=body, headers={"Content-Type": "application/json"})
+    assert (reply.status_code, reply.json()) == (422, {"error": "The request is not JSON."})
+
+
 def test_half_an_emoji_is_stored_and_breaks_nothing(client, store):
     token = join(store, make_study(store)).participant.token
     body = json.dumps(answer(token, cue="cut \ud83d"))

@@ -50,7 +50,7 @@ def _read(body: bytes, form: type[_Body]) -> _Body:
         return form.model_validate(json.loads(body))
     except ValidationError as error:
         raise RequestValidationError(error.errors()) from None
-    except ValueError:
+    except (ValueError, RecursionError):
         raise HTTPException(422, "The request is not JSON.") from None
 
 
