@@ -4,6 +4,7 @@ import base64
 import io
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.image import AxesImage
 from PIL import Image
@@ -19,7 +20,7 @@ def show_picture(axes: Axes, picture: Image.Image, extent: tuple[float, float, f
 class _Picture(AxesImage):
     def __init__(self, axes: Axes, picture: Image.Image, extent: tuple[float, float, float, float]) -> None:
         super().__init__(axes, extent=extent, interpolation="none", origin="upper")
-        self.set_data(picture)
+        self.set_data(np.asarray(picture))
         self._picture = picture
 
     def draw(self, renderer: Any) -> None:
