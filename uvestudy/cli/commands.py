@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from uvestudy import __version__
 from uvestudy.cli.terminal import count
+from uvestudy.jobs import garbage_collection_paused
 from uvestudy.settings import Settings
 
 if TYPE_CHECKING:
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 
 # Who the record says acted.
 ACTOR = "command line"
+# The commands that build large tables once and then end.
+_ON_TABLES = ("stats", "report", "export", "coding status")
 GROUPS = {
     "backup": "Make, list and restore backups",
     "codebook": "Read and change the codebook",
@@ -83,7 +86,7 @@ class Commands:
             self._branches[group] = parent.add_subparsers(required=True, metavar="COMMAND")
         summary = (run.__doc__ or "").partition("\n")[0].rstrip(".").replace("%", "%%")
         parser = self._branches[group].add_parser(last, help=summary, description=run.__doc__)
-        parser.set_defaults(run=run)
+        parser.set_defaults(run=garbage_collection_paused()(run) if name.startswith(_ON_TABLES) else run)
         _add_shared_options(parser)
         self.by_name[name] = parser
         return parser

@@ -9,7 +9,6 @@ from uvestudy.cli.commands import Call, Commands
 from uvestudy.cli.section_output import add_resampling_options, resampling
 from uvestudy.errors import Refusal
 from uvestudy.files.text import visible
-from uvestudy.jobs import garbage_collection_paused
 
 if TYPE_CHECKING:
     from uvestudy.report.analyses import Scoring
@@ -37,7 +36,6 @@ def _add_options(parser: argparse.ArgumentParser, out: str) -> None:
     add_resampling_options(parser)
 
 
-@garbage_collection_paused()
 def report(call: Call) -> None:
     """Write a study's report: one HTML page, a Word file, tables as CSV and LaTeX, and vector figures."""
     from uvestudy.report.document import Caution, Paragraph
