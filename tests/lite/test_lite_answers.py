@@ -146,6 +146,11 @@ def test_several_faces_warn_if_the_second_could_be_the_one_meant_and_keep_their_
     assert rivals.face == (0, 0, 0.45, 1)
 
 
+@pytest.mark.parametrize("kind", ["mesh", "sculpture", "render"])
+def test_a_modelled_head_without_eyes_and_mouth_gets_a_warning(kind):
+    assert "No face" in said(features_of(kind, sides=())).warning and said(features_of(kind)).warning is None
+
+
 def test_no_face_gives_a_warning_and_no_cue_and_a_head_without_landmarks_a_note():
     nothing, robot = (said(features_of(kind, sides=()), machinery=0.9) for kind in ("faceless", "robot"))
     assert "No face" in nothing.warning and not nothing.cues and nothing.face is None

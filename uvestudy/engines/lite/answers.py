@@ -24,6 +24,8 @@ _NO_FACE = (
 _ANIMAL = "This looks like an animal, not a humanoid face, so the scores mean little."
 _UNLIKE_THE_RATED = "No face like this one was rated, so this is the widest interval of any kind, and may not hold."
 _WHOLE_PICTURE = "No eyes and mouth could be located, so the whole picture was assessed. Crop it to the head."
+# The finder seldom misses a face of these kinds, so where it finds none the head is blank, as a mannequin's is.
+_SELDOM_MISSED = ("mesh", "sculpture", "render")
 # A share that would be shown as 0.00 is no reason.
 _SMALLEST_SHARE = 0.005
 # Another face of at least this share of the assessed one's size could be the one that was meant.
@@ -86,9 +88,10 @@ def _no_face_warning(features: Features) -> str | None:
     if features.turned_away:
         return TURNED_AWAY
     shares = kind_shares(features.view("head"))
-    if shares["faceless"] + shares["animal"] <= 0.5:
+    faceless = shares["faceless"] + (0 if features.faces else sum(shares[kind] for kind in _SELDOM_MISSED))
+    if faceless + shares["animal"] <= 0.5:
         return None
-    return _ANIMAL if shares["animal"] > shares["faceless"] else _NO_FACE
+    return _ANIMAL if shares["animal"] > faceless else _NO_FACE
 
 
 def _is_person(prediction: Prediction) -> bool:
