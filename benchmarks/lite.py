@@ -41,7 +41,6 @@ from uvestudy.stats.text_form import form_check, words_and_marks
 _EDITED_FACES = 10
 # In words.
 _SHORT_PIECE = 8
-_ONLY_RENDERED = ("overdriven_eyes", "protruding_eyes", "protruding_teeth")
 _GAZE_FAULTS = ("crossed eyes", "one eye out")
 
 
@@ -135,8 +134,9 @@ def rigs(table: pd.DataFrame) -> None:
     smiles, moods = table[table.name == "smile"], table[table.name.isin(["smile", *unseen_rigs.EXPRESSIONS])]
     print(f"  A smile lowers affinity in {share(smiles.change < 0)}; the least change is {smiles.change.min():+.2f}")
     print(f"  A sound expression is named as a fault of the rig in {share(moods.false_fault)}")
-    rest = table[table.name == "rest"]
-    print(f"  Warned at rest: {', '.join(rest.character[rest.warned]) or 'none'}")
+    for character, group in table.groupby("character"):
+        if group.warned.any():
+            print(f"  {character} is warned of in {share(group.warned)}")
 
 
 def harmless(table: pd.DataFrame, drifts: Sequence[Drift]) -> None:
@@ -145,7 +145,7 @@ def harmless(table: pd.DataFrame, drifts: Sequence[Drift]) -> None:
         print(f"  {label:16} moves by 0.15 or less {within}; compare fails it {share(failed)}")
 
     print("2. Harmless changes of renders, one at a time")
-    renders = table[table.name.isin(unseen_rigs.HARMLESS)]
+    renders = table[table.name.isin(unseen_rigs.HARMLESS) & (table.character != Path(unseen_rigs.FACELESS).stem)]
     for label, group in [*renders.groupby("maker"), *renders[renders.maker == "VALID"].groupby("name", sort=False)]:
         report(label, group.change, group.worse)
     tones = table[table.name.isin(unseen_rigs.TONES)].pivot(index="character", columns="name", values="change")
@@ -154,13 +154,15 @@ def harmless(table: pd.DataFrame, drifts: Sequence[Drift]) -> None:
         f"  Lighter less darker skin: within 0.1 {share(apart.abs() <= 0.1)}, mean {apart.mean():+.2f}, "
         f"at most {apart.abs().max():.2f}"
     )
+    painted = [abs(d.change) for d in drifts if d.copy.source != examples.RENDERS and d.copy.change == "skin tone"]
+    print(f"  Pictures whose skin was painted lighter or darker: within 0.1 {share(np.less_equal(painted, 0.1))}")
     print("  Of pictures, mostly several at once and made as for the fit")
     folds = {drift.weights for drift in drifts}
     noise = {fold: noise_by_kind([drift for drift in drifts if drift.weights is not fold]) for fold in folds}
     pictures = pd.DataFrame(
         {"kind": drift.kind, "change": drift.change, "worse": drift.change < -noise[drift.weights][drift.kind]}
         for drift in drifts
-        if drift.copy.source != examples.RENDERS
+        if drift.copy.source != examples.RENDERS and drift.copy.change != "skin tone"
     )
     for label, group in [("all", pictures), *pictures.groupby("kind")]:
         report(label, group.change, group.worse)
@@ -175,7 +177,7 @@ def conflicts(fitted_to: Sequence[examples.Example], held_out: Sequence[HeldOut]
     for fault in repainted.GRAFTS:
         found = share(fault in named(copy) for copy in fitted_to if copy.fault == fault)
         print(f"  {fault:16} set in as for the fit: named {found}")
-    faults = {*repainted.WAYS, *repainted.GRAFTS, *_ONLY_RENDERED} - {"untextured"}
+    faults = {*repainted.WAYS, *repainted.GRAFTS} - {"untextured"}
     accused = share(named(each.face) & faults for each in held_out)
     print(f"  Unedited faces that are given a conflict or a fault of a rig: {accused}")
 
@@ -217,18 +219,22 @@ def _as_served(image: Image, cache: Path | None) -> Features:
 
 def phrases(answers: Sequence[Assessment], data: Path) -> None:
     """The engine's phrases for a study, against the pieces that people's texts about the same robots are cut into."""
-    said = [phrase for seed, found in enumerate(answers) for phrase in short_phrases(found.cues, str(seed))]
-    ours = [piece for phrase in said for piece in cut_model(phrase, "lite")]
+
+    def worded(like: Sequence[str]) -> list[str]:
+        said = (short_phrases(found.cues, str(seed), sorted(set(like))) for seed, found in enumerate(answers))
+        return [piece for each in said for phrase in each for piece in cut_model(phrase, "lite")]
+
     texts = pd.read_csv(data / "mufasaa" / "descriptions.csv").text.dropna()
     pieces = [piece for text in texts for piece in cut_human(text)]
     theirs = [piece for piece in pieces if len(piece.split()) <= _SHORT_PIECE]
+    ours = worded(theirs)
     by_model, by_people = (Counter(w for text in side for w in set(words_and_marks(text))) for side in (ours, theirs))
     telling = [w for w, count in by_model.items() if count > len(ours) / 2 and by_people[w] < len(theirs) / 10]
     ((commonest, count),) = by_model.most_common(1)
     print(f"  mufasaa, {len(ours)} phrases: the commonest word, “{commonest}”, is in {count / len(ours):.0%}")
     print(f"  Words in over half of them and under a tenth of people's {len(theirs)} short pieces: {telling or 'none'}")
     for label, human in (("the short pieces", theirs), ("pieces of any length", pieces)):
-        if check := form_check(human, ours):
+        if check := form_check(human, worded(human)):
             print(f"  Form alone tells them from {label} with a balanced accuracy of {check.accuracy:.2f}")
 
 

@@ -23,7 +23,7 @@ ROCKETBOX = Rig(
         "frown": ("AK_01_BrowDownLeft", "AK_02_BrowDownRight"),
     },
 )
-MANNEQUIN = Rig({"skin": ""}, {})
+MANNEQUIN, FACELESS = Rig({"skin": ""}, {}), "cryptovoxels.vrm"
 
 # Each with the feature that it spoils.
 FAULTS = {
@@ -61,7 +61,7 @@ _OF_TEXTURES = {"texture lost", "texture slipped", "wet plastic", "crossed eyes"
 OTHER_MAKERS: dict[str, tuple[Rig, set[str]]] = {
     "vroid.glb": (VROID, {"torn", "no teeth", "eyes poke out", "wet plastic"}),
     "rocketbox_male_03.fbx": (ROCKETBOX, {"no teeth", "teeth poke out", *_OF_TEXTURES, *TONES}),
-    "cryptovoxels.vrm": (MANNEQUIN, {*FAULTS, "smile", *EXPRESSIONS, *TONES}),
+    FACELESS: (MANNEQUIN, {*FAULTS, "smile", *EXPRESSIONS, *TONES}),
 }
 
 

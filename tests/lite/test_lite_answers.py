@@ -134,6 +134,17 @@ def test_the_gaze_is_not_judged_without_eyeballs_or_on_a_cartoon(kind, other, le
     assert found[record.faults.index("wandering_eye")] == left and found.sum() == left + bool(other)
 
 
+@pytest.mark.parametrize(("kind", "added"), [("cg", 0.2), ("robot", 0)])
+def test_the_steadying_term_counts_for_any_face_but_a_robots(kind, added):
+    shipped = load_weights()
+    kinds, steadying = np.zeros_like(shipped.kinds), np.zeros_like(shipped.remainder)
+    kinds[-1], steadying[-1] = np.where(np.isin(KINDS, kind), 20, -20), 0.2
+    plain, steadied = (
+        replace(shipped, kinds=kinds, steadying=each).predict(features_of()) for each in (None, steadying)
+    )
+    assert steadied.scores["affinity"] - plain.scores["affinity"] == pytest.approx(added, abs=1e-4)
+
+
 def test_a_head_that_looks_away_gets_a_warning_and_no_cue():
     found = said(replace(features_of(sides=()), turned_away=True), hair_strands=0.9)
     assert found.warning == TURNED_AWAY and not found.cues and not found.strengths and found.face is None

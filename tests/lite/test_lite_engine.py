@@ -78,6 +78,16 @@ def test_the_faults_of_a_rig_are_worse_and_named_and_a_smile_or_another_light_is
     assert verdicts["smile"].change > 0 and abs(verdicts["light"].change) <= 0.15
 
 
+def test_the_faults_of_another_makers_stylised_rig_are_worse_and_named(engine, shared):
+    faults = {"smile at 2.5": "overdriven_mouth", "stuck lid": "stuck_lid", "texture lost": "untextured"}
+    with Renderer() as renderer:
+        studio, path = Studio(renderer, None), shared / "data/avatars/vroid.glb"
+        rest = engine.assess(studio.draw(path, unseen_rigs.VROID, Scene()))
+        for name, key in faults.items():
+            verdict = compare(rest, engine.assess(studio.draw(path, unseen_rigs.VROID, unseen_rigs.FAULTS[name][1])))
+            assert verdict.change <= -0.25 and key in [cue.key for cue in verdict.new_cues], name
+
+
 def test_a_face_is_found_in_a_tall_picture_and_a_second_face_is_noticed(engine):
     face, tall, pair = (
         drawn("bob").resize((256, 256)),

@@ -45,6 +45,8 @@ _VIEW_SD, _PROMPT_MEAN, _PROMPT_SD = 5.0, 0.7, 0.5
 _REPEATED = 0.2
 # Each fault of a rig is in one example of a hundred, and is commoner than that among the rigs that people check.
 _RIG_FAULT_COUNT = 3
+# What a face without a fault counts. To accuse one costs more than to take one fault for another.
+_SOUND_COUNT = 2.5
 _FOLDS = 4
 # The kinds of face that take a transplant, and how much one counts beside a real render.
 _HOSTS, _TRANSPLANT_COUNT = ("cg", "cartoon", "person", "generated"), 0.5
@@ -129,9 +131,9 @@ def _label(example: Example, cue: CueEntry) -> tuple[float, float]:
         return 0, example.strength
     if example.fault and example.fault not in FAULTS:
         return 0, 0
-    if example.source == RENDERS:
-        # A render has no labels, but its eyes and mouth are known to be sound: closed eyes are not blank ones.
-        return 0, cue.key in FAULTS and cue.feature != "skin"
+    if example.source == RENDERS or example.change in ("smile", "expression"):
+        # These have no labels, but their eyes and mouth are known to be sound: closed eyes are not blank ones.
+        return 0, cue.key in FAULTS and cue.feature != "skin" and cue.key not in example.cues
     return cue.key in example.cues, _REPEATED if example.original and cue.key not in FAULTS else 1
 
 
@@ -141,7 +143,9 @@ def _fault_label(example: Example, cue: CueEntry) -> tuple[float, float]:
         return 1, example.strength * (1 if cue.key in FAULTS else _RIG_FAULT_COUNT)
     if cue.key in example.cues and cue.key not in FAULTS:
         return 0, 0
-    return 0, _REPEATED if example.fault and cue_entries()[example.fault].feature == cue.feature else 1
+    if example.fault:
+        return 0, _REPEATED if cue_entries()[example.fault].feature == cue.feature else 1
+    return 0, _SOUND_COUNT
 
 
 def _fit(

@@ -35,7 +35,7 @@ _RATED = {
 }
 _COPIES_OF_A_FAULT = 48
 _COPIES_OF_A_CONTROL = 28
-_REPAINTED_COPIES, _RESHOT_COPIES = 30, 400
+_REPAINTED_COPIES, _STYLISED_COPIES, _SOUND_COPIES, _RESHOT_COPIES = 30, 18, 45, 400
 _Picture = tuple[Image.Image, lm.Landmarks]
 _CONTROLS = (*faults.HARMLESS, "smaller")
 # These look the same on any kind of face, so they are also made on cartoons and dolls.
@@ -141,7 +141,8 @@ def edited_copies(faces: Sequence[Example], cache: Path | None = None) -> list[E
 def repainted_copies(faces: Sequence[Example], cache: Path | None = None) -> list[Example]:
     """The faults of rigs, parts of unlike realism, and other settings, on faces of every style."""
     planned = tqdm(_repainted(faces), "Repainting faces", disable=None, leave=False)
-    return [face.copy(features(image, cache), change, float(change != "setting")) for face, change, image in planned]
+    sound = ("setting", *repainted.SOUND)
+    return [face.copy(features(image, cache), change, float(change not in sound)) for face, change, image in planned]
 
 
 def _repainted(faces: Sequence[Example]) -> Iterator[tuple[Example, str, Image.Image]]:
@@ -150,12 +151,19 @@ def _repainted(faces: Sequence[Example]) -> Iterator[tuple[Example, str, Image.I
             yield among[index], _picture(among[index]), np.random.default_rng([index, *seed.encode()])
 
     plain = [face for face in faces if may_be_altered(face) and shows_faults(face) and "stone" not in face.cues]
+    lifelike = [face for face in plain if face.labels["geometry"] >= 2.4]
+    stylised = [face for face in plain if 1.5 <= face.labels["geometry"] < 2.4]
     for fault in repainted.WAYS:
-        among = [face for face in plain if fault not in face.cues and face.labels["geometry"] >= 2.4]
-        if fault == "missing_teeth":
-            among = [face for face in among if "broad_smile" in face.cues]
-        for face, picture, random in drawn(among, _REPAINTED_COPIES * len(repainted.WAYS[fault]), fault):
-            yield face, fault, repainted.with_fault(*picture, fault, random.uniform(0, 1), random)
+        for hosts, copies in ((lifelike, _REPAINTED_COPIES), (stylised, _STYLISED_COPIES)):
+            among = [face for face in hosts if fault not in face.cues]
+            if fault == "missing_teeth":
+                among = [face for face in among if "broad_smile" in face.cues]
+            for face, picture, random in drawn(among, copies * len(repainted.WAYS[fault]), fault):
+                yield face, fault, repainted.with_fault(*picture, fault, random.uniform(0, 1), random)
+    for change, ways in repainted.SOUND.items():
+        among = [face for face in lifelike + stylised if change == "skin tone" or "broad_smile" not in face.cues]
+        for face, picture, random in drawn(among, _SOUND_COPIES * len(ways), change):
+            yield face, change, repainted.with_sound_change(*picture, change, random)
 
     photographs = [face for face in plain if face.kind in ("person", "generated")]
     flat = [face for face in plain if face.kind in ("cartoon", "cg") and face.labels["texture"] <= 2.2]
@@ -173,8 +181,9 @@ def _repainted(faces: Sequence[Example]) -> Iterator[tuple[Example, str, Image.I
         yield face, "lifelike_eyes", repainted.flattened(*picture, "lifelike_eyes", random)
 
     robots = [face for face in faces if face.source == "mathur2016" and face.features.faces]
-    for face, picture, random in drawn([*filter(may_be_altered, faces), *robots], _RESHOT_COPIES, "setting"):
-        yield face, "setting", repainted.reshot(*picture, random)
+    for seed in ("setting", "second setting"):
+        for face, picture, random in drawn([*filter(may_be_altered, faces), *robots], _RESHOT_COPIES, seed):
+            yield face, "setting", repainted.reshot(*picture, random)
 
 
 def rendered(data: Path, faces: Sequence[Example], cache: Path | None = None) -> list[Example]:
@@ -183,12 +192,12 @@ def rendered(data: Path, faces: Sequence[Example], cache: Path | None = None) ->
     with Renderer() as renderer:
         studio = renders.Studio(renderer, cache)
         for seed, (path, face) in enumerate(tqdm(avatars(data, faces).items(), "Rendering", disable=None, leave=False)):
-            for style in range(renders.STYLES):
-                scenes = renders.scenes(seed, style)
+            for look, scenes in renders.every_style(seed):
                 (_, first), *changes = (
                     (name, features(studio.draw(path, renders.VALID, s), cache)) for name, s in scenes
                 )
-                rest = Example(path, RENDERS, face.identity, "cg", face.skin_tone, frozenset(), first, "")
+                cues = frozenset({"untextured", "blank_eyes"} if look == "clay" else ())
+                rest = Example(path, RENDERS, face.identity, "cg", face.skin_tone, cues, first, "")
                 examples += [
                     rest,
                     *(rest.copy(seen, name, float(name in renders.RIG_FAULTS)) for name, seen in changes),

@@ -1,8 +1,8 @@
 """Fits the whole engine: the detectors, the four realism scores, and affinity as a sum of the stages and the cues.
 
 Ratings and labels give a score's level. An edited copy has no score: a fault only says that the copy ranks below its
-original, as in a paired comparison, and a harmless change that the two are equal. The copies teach the detectors, the
-realism scores and the faults' effects; the rest of affinity is fitted to faces without a fault.
+original, as in a paired comparison, and a harmless change that the two are equal. The copies teach the detectors and
+the realism scores. Affinity is fitted to the unedited faces, and then steadied against the harmless changes.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -12,6 +12,7 @@ import numpy as np
 from scipy import stats
 from scipy.optimize import minimize
 from scipy.special import expit
+from sklearn.linear_model import Ridge
 
 from train.lite.basis import EMBEDDINGS, Basis, Directions
 from train.lite.detectors import (
@@ -24,9 +25,11 @@ from train.lite.detectors import (
     labelled_cues,
     made_faults,
 )
-from train.lite.examples import Example
+from train.lite.examples import RENDERS, Example
+from train.lite.faults import FAULTS
 from train.lite.scales import fit_scales
 from uvestudy.engines.lite.cues import CueEntry, cue_entries
+from uvestudy.engines.lite.features import VIEWS
 from uvestudy.engines.lite.proportions import measure
 from uvestudy.engines.lite.weights import (
     KINDS,
@@ -57,14 +60,16 @@ _VIEWS = {
 }
 # In points of the scale: what no picture explains of a label and of a mean rating, and the error of equal scores.
 _LABEL_SD, _RATING_SD, _EQUAL_SD = 0.25, 0.2, 0.12
-# For the terms that people's ratings fit. Raters are swayed by a picture's setting, so to forbid that costs accuracy.
-_SETTING_SD, _TONE_SD = 1.0, 0.05
+# What each counts in `_steadying`, beside a labelled face that keeps its score: a render with another tone of skin,
+# another harmless change, a fault or an expression that keeps its effect, and the size of the weights.
+_TONE_COUNT, _SETTING_COUNT, _KEPT_COUNT, _RIDGE = 150, 6, 0.1, 2
 # The logistic scale of a comparison between two faces that are each judged with a label's error.
 _COMPARISON = _LABEL_SD * np.sqrt(6) / np.pi
 # The likeliest size of a cue's effect: beside the embeddings, and with what they repeat of it.
-_DIRECT_EFFECT, _TOTAL_EFFECT = 0.025, 0.08
-# The likeliest size of a fault's effect, and the shape of its prior.
-_FAULT_EFFECT, _FAULT_SHAPE = 0.6, 20
+_DIRECT_EFFECT, _TOTAL_EFFECT = 0.05, 0.08
+# Nobody rated the faults, so each has a set effect. Those that an image editor makes are blatant, and a rictus must
+# also undo what the embeddings give it as a smile.
+_FAULT_EFFECT, _OWN_FAULT_EFFECTS = -0.45, dict.fromkeys(FAULTS, -0.6) | {"overdriven_mouth": -0.85}
 # Prior SDs of the weights.
 _REALISM_SD, _REMAINDER_SD, _IMPRESSION_SD, _CURVE_SD = 0.6, 0.22, 0.2, 0.5
 _KIND_BIAS_SD, _REALISM_KIND_SD, _REALISM_CUE_SD = 0.2, 0.5, 0.2
@@ -79,15 +84,14 @@ class _Evidence:
     lower: np.ndarray
     strengths: np.ndarray
     equal: np.ndarray
-    equal_sds: np.ndarray
 
     def misfit(self, scores: np.ndarray) -> tuple[float, np.ndarray]:
         """The negative log likelihood of these scores, and its gradient."""
         errors = scores - self.levels
         rises = (scores[self.lower[:, 0]] - scores[self.lower[:, 1]]) / _COMPARISON
-        drifts = (scores[self.equal[:, 0]] - scores[self.equal[:, 1]]) / self.equal_sds
+        drifts = (scores[self.equal[:, 0]] - scores[self.equal[:, 1]]) / _EQUAL_SD
         gradient = self.precisions * errors
-        pulls = (self.lower, self.strengths * expit(rises) / _COMPARISON), (self.equal, drifts / self.equal_sds)
+        pulls = (self.lower, self.strengths * expit(rises) / _COMPARISON), (self.equal, drifts / _EQUAL_SD)
         for pairs, pull in pulls:
             gradient += np.bincount(pairs[:, 0], pull, len(scores)) - np.bincount(pairs[:, 1], pull, len(scores))
         squares = self.precisions @ errors**2 + drifts @ drifts
@@ -119,24 +123,29 @@ def fit(examples: Sequence[Example], phrases: Mapping[str, np.ndarray]) -> Weigh
         [(index[each], index[each.original]) for each in examples if each.original and each.is_harmless]
     )
     basis = Basis(vectors, phrases)
+    steady = Basis(vectors, phrases, drifts=vectors[harmless[:, 0]] - vectors[harmless[:, 1]])
     scales = fit_scales(examples)
     levels = [scales.scores(example) if example.labels else {} for example in examples]
     # Later fits take the held-out probabilities, since a detector is surer of its own faces than of new ones.
-    cues, kinds, entries = fit_cues(examples, basis), fit_kinds(examples, basis), labelled_cues(examples)
+    cues, kinds, entries = fit_cues(examples, basis), fit_kinds(examples, steady), labelled_cues(examples)
     detected = np.hstack([kinds.held_out, cues.held_out])
 
-    fits = [_fit_realism(name, basis, entries, detected, _evidence(name, examples, levels)) for name in REALISM]
+    fits = [
+        _fit_realism(name, basis, entries, detected, _evidence(name, examples, levels, examples)) for name in REALISM
+    ]
     realism = np.stack([scores for _, _, scores in fits], axis=1)
     labelled = realism[[bool(example.labels) for example in examples]]
     expected = np.polyfit(labelled[:, 0], labelled[:, 1:], 1)
     conflict = felt_conflict(realism[:, 0], local_gaps(realism, expected))
 
-    evidence = _evidence("affinity", examples, levels)
+    # The number of the copies would bend the effects that are fitted to people's ratings.
+    evidence = _evidence("affinity", examples, levels, copies=())
     affinity = _fit_affinity(examples, basis, realism[:, 0], conflict, cues.held_out, evidence)
-    steady = Basis(vectors, phrases, drifts=vectors[harmless[:, 0]] - vectors[harmless[:, 1]])
     faults, record = fit_faults(examples, steady), _record(examples)
     at_odds = record.judged(faults.held_out, kinds.held_out)
-    silenced = (cues.held_out * (1 - record.unsilenced(at_odds))) @ affinity.effects
+    scores = affinity.scores - (cues.held_out * (1 - record.unsilenced(at_odds))) @ affinity.effects
+    fault_effects = np.array([_OWN_FAULT_EFFECTS.get(key, _FAULT_EFFECT) for key in record.faults])
+    steadying = _steadying(examples, basis, scores + at_odds**record.fault_power @ fault_effects)
     return Weights(
         record,
         usual=usual,
@@ -151,8 +160,9 @@ def fit(examples: Sequence[Example], phrases: Mapping[str, np.ndarray]) -> Weigh
         conflict=affinity.conflict,
         effects=affinity.effects,
         faults=faults.weights,
-        fault_effects=_fit_fault_effects(affinity.scores - silenced, at_odds, evidence),
+        fault_effects=fault_effects,
         overlap=affinity.overlap,
+        steadying=steadying,
     )
 
 
@@ -161,6 +171,7 @@ def _record(examples: Sequence[Example]) -> Record:
     return Record(
         cues=tuple(cue.key for cue in cues),
         faults=tuple(fault.key for fault in faults),
+        fault_power=2,
         training_hashes=tuple(example.hash for example in examples if example.labels),
         silences={
             fault.key: tuple(cue.key for cue in cues if cue.pleases and cue.contradicts(fault)) for fault in faults
@@ -177,19 +188,15 @@ def _fit_affinity(
     evidence: _Evidence,
 ) -> _Affinity:
     """`cues` are each example's probabilities."""
-    is_tone = np.array([examples[copy].change == "skin tone" for copy, _ in evidence.equal], bool)
-    sds = np.where(is_tone, _TONE_SD, _SETTING_SD)
-    # With the faults, their number would bend the effects that are fitted to people's ratings.
-    faultless = replace(evidence, lower=evidence.lower[:0], strengths=evidence.strengths[:0], equal_sds=sds)
     signs = np.array([-1, *(1 if cue.polarity == "positive" else -1 for cue in labelled_cues(examples))])
     signed, knots = np.column_stack([conflict, cues]) * signs, knot_shares(human_likeness)
     rest = basis.views(_VIEWS["affinity"]) * _REMAINDER_SD + _impression(basis)
     unnamed = np.hstack([rest.values, _label_bias(examples, basis)])
 
-    direct, of_unnamed = _fit_terms(signed, knots, unnamed, faultless, _DIRECT_EFFECT)
+    direct, of_unnamed = _fit_terms(signed, knots, unnamed, evidence, _DIRECT_EFFECT)
     terms, of_rest = np.hstack([signed, knots]), of_unnamed[: rest.values.shape[1]]
     # Where a cue and the embeddings say the same, the cue gets the credit. This moves no score.
-    own = replace(faultless, equal=evidence.equal[:0], equal_sds=sds[:0], levels=terms @ direct + rest.values @ of_rest)
+    own = replace(evidence, levels=terms @ direct + rest.values @ of_rest)
     total, _ = _fit_terms(signed, knots, unnamed[:, :0], own, _TOTAL_EFFECT)
     signs = np.append(signs, np.ones(len(KNOTS)))
     conflict_weight, effects, curve = np.split(total * signs, [1, -len(KNOTS)])
@@ -203,14 +210,16 @@ def _fit_affinity(
     )
 
 
-def _evidence(name: str, examples: Sequence[Example], levels: Sequence[Mapping[str, float]]) -> _Evidence:
-    """A fault lowers human-likeness, affinity and its own stage's score. It leaves the hair's as it was."""
+def _evidence(
+    name: str, examples: Sequence[Example], levels: Sequence[Mapping[str, float]], copies: Sequence[Example]
+) -> _Evidence:
+    """A fault lowers human-likeness and its own stage's score. It leaves the hair's as it was."""
     index = {example: number for number, example in enumerate(examples)}
     lower, equal = [], []
-    for copy in examples:
+    for copy in copies:
         if copy.original and (name == "hair" or copy.is_harmless):
             equal.append((index[copy], index[copy.original]))
-        elif copy.original and copy.fault and name in ("human_likeness", "affinity", cue_entries()[copy.fault].part):
+        elif copy.original and copy.fault and name in ("human_likeness", cue_entries()[copy.fault].part):
             lower.append((index[copy], index[copy.original]))
     deviations = [_RATING_SD if name in each.ratings else _LABEL_SD if each.labels else np.inf for each in examples]
     return _Evidence(
@@ -219,7 +228,6 @@ def _evidence(name: str, examples: Sequence[Example], levels: Sequence[Mapping[s
         lower=np.array(lower, int).reshape(-1, 2),
         strengths=np.array([examples[copy].strength for copy, _ in lower]),
         equal=np.array(equal, int).reshape(-1, 2),
-        equal_sds=np.full(len(equal), _EQUAL_SD),
     )
 
 
@@ -288,18 +296,22 @@ def _fit_terms(
     return np.concatenate([sizes * likeliest, middle + curve * _CURVE_SD]), others
 
 
-def _fit_fault_effects(affinity: np.ndarray, at_odds: np.ndarray, evidence: _Evidence) -> np.ndarray:
-    """They only lower affinity. The comparisons pull them down, and the faces without a fault hold them back.
+def _steadying(examples: Sequence[Example], basis: Basis, affinity: np.ndarray) -> np.ndarray:
+    """Weights that undo what harmless changes do to `affinity`, and move all else least.
 
-    The gamma prior keeps a fault from leaning on others that fire with it, which on another maker's rig they may not.
+    They may use every view, since the middle layer reads light and tone far better than the views that affinity uses.
     """
-
-    def loss(sizes: np.ndarray) -> tuple[float, np.ndarray]:
-        misfit, gradient = evidence.misfit(affinity - at_odds @ sizes)
-        prior = _FAULT_SHAPE * (sizes / _FAULT_EFFECT - np.log(sizes)).sum()
-        return misfit + prior, _FAULT_SHAPE * (1 / _FAULT_EFFECT - 1 / sizes) - gradient @ at_odds
-
-    return -_minimum(loss, np.ones(at_odds.shape[1]), positive=at_odds.shape[1])
+    index, seen = {example: number for number, example in enumerate(examples)}, basis.views(VIEWS)
+    originals = [index[example.original or example] for example in examples]
+    labelled, harmless = np.array([(bool(example.labels), example.is_harmless) for example in examples]).T
+    tones = [example.source == RENDERS and example.change == "skin tone" for example in examples]
+    counts = np.select([labelled, tones, harmless], [1, _TONE_COUNT, _SETTING_COUNT], _KEPT_COUNT)
+    counts *= [example.kind != "robot" for example in examples]
+    middle = seen.values[labelled].mean(axis=0)
+    rows = seen.values - np.where(labelled[:, None], middle, seen.values[originals])
+    wanted = harmless * (affinity[originals] - affinity)
+    weights = Ridge(_RIDGE, fit_intercept=False).fit(rows.astype("f4"), wanted, counts).coef_
+    return np.append(seen.axes @ weights, -middle @ weights).astype("f4")
 
 
 def _minimum(

@@ -35,8 +35,9 @@ from uvestudy.files.images import load_image
 from uvestudy.files.whole import whole_file
 
 Pair = tuple[Tensor, tuple[float, float]]
-_PAINTED_COPIES, _RENDERS, _STEPS, _BATCH = 8, 16, 3500, 64
-_OTHER_EYES = ("expression", "overdriven_eyes", "missing_eyes", "protruding_eyes", "blank_eyes", "untextured")
+_PAINTED_COPIES, _RENDERS, _STEPS, _BATCH = 8, 16, 4500, 64
+_LOOKS = ("anime", "toon", "lifelike")
+_OTHER_EYES = ("rest", "expression", "overdriven_eyes", "missing_eyes", "protruding_eyes", "blank_eyes", "untextured")
 # An eyeball's radius, in widths of the eye.
 _RADIUS = 0.43
 # The face finder lets an eye's corners follow its iris by about this share.
@@ -85,23 +86,27 @@ def _painted(face: Example, random: Generator) -> Iterator[Pair]:
 
 
 def _rendered(studio: renders.Studio, path: Path, random: Generator, cache: Path | None) -> Iterator[Pair]:
-    for number in range(_RENDERS):
+    for number in range(2 * _RENDERS):
         turns = _turns(random)
         # The character's left eye is on the picture's right.
         scene = renders.Scene(gaze=tuple(turns[::-1].ravel().tolist())) + renders.setting(random, 0.3)
-        image = studio.draw(path, renders.VALID, scene + renders.style(random) if number % 2 else scene)
+        if number >= _RENDERS:
+            scene += renders.other_make(_LOOKS[number % len(_LOOKS)], random)
+        elif number % 2:
+            scene += renders.style(random)
+        image = studio.draw(path, renders.VALID, scene)
         if faces := cached(cache, f"{digest(image)}-faces", partial(find_faces, image)):
             yield from [(eye_crops(image, faces[0].landmarks), _apart(turns))] * 8
 
 
 def _unturned(path: Path, seed: int, studio: renders.Studio, cache: Path | None) -> Iterator[Pair]:
-    """The renders in which the eyes are closed, missing or otherwise changed, and not turned apart."""
-    for style in range(renders.STYLES):
-        for name, scene in renders.scenes(seed, style):
-            if "blink" in scene.shapes or name in _OTHER_EYES:
+    """The renders in which the eyes are at rest, closed, missing or otherwise changed, and not turned apart."""
+    for _, scenes in renders.every_style(seed):
+        for name, scene in scenes:
+            if ("blink" in scene.shapes or name in _OTHER_EYES) and scene.gaze[0] == scene.gaze[2]:
                 image = studio.draw(path, renders.VALID, scene)
                 if faces := cached(cache, digest(image), partial(embed, image)).faces:
-                    yield from [(eye_crops(image, faces[0].landmarks), (0, 0))] * 4
+                    yield from [(eye_crops(image, faces[0].landmarks), (0, 0))] * 2
 
 
 def _jittered(pairs: Tensor) -> Tensor:

@@ -4,6 +4,7 @@ A `Scene` is plain data, which renders.js carries out. A fault's strength runs f
 to 1, where it is blatant.
 """
 
+import colorsys
 import hashlib
 import math
 from collections.abc import Callable, Iterator, Mapping
@@ -20,6 +21,7 @@ from uvestudy.characters.renderer import Character, Pose, Renderer
 
 _SCRIPT = Path(__file__).with_suffix(".js")
 STYLES = 3
+LOOKS = ("anime", "toon", "clay", "lifelike", "toon", "anime", "clay")
 # No fault is drawn at these strengths, which are left for the benchmark.
 _UNUSED_STRENGTHS = (0.36, 0.56)
 
@@ -37,7 +39,7 @@ def _sides(pattern: str) -> tuple[str, str]:
 
 
 VALID = Rig(
-    {"skin": "HighRes", "eyes": "_eye$", "teeth": "Teeth"},
+    {"skin": "HighRes", "eyes": "_eye$", "teeth": "Teeth", "hair": "wig"},
     {
         "smile": _sides("{}smileOpen_h"),
         "closed_smile": _sides("{}smileClose_h"),
@@ -83,6 +85,10 @@ def changed(**changes: Mapping[str, Any]) -> Scene:
     return Scene(changes=changes)
 
 
+# Half the pixels, which is still more than the tower reads.
+_SMALL = changed(picture={"side": 352})
+
+
 class Studio:
     """Draws scenes. With a `cache`, each is drawn once, and the browser starts only for a new one."""
 
@@ -104,7 +110,8 @@ class Studio:
             shapes |= dict(zip(rig.shapes[key], np.resize(weight, len(rig.shapes[key])).tolist(), strict=True))
         character.evaluate("(stage, changes) => stage.change(changes)", scene.changes)
         left, right = scene.gaze[:2], scene.gaze[2:]
-        return character.draw(Pose(shapes, left, right, yaw=scene.turn[0], pitch=scene.turn[1]))
+        pose = Pose(shapes, left, right, yaw=scene.turn[0], pitch=scene.turn[1])
+        return character.draw(pose, **scene.changes.get("picture", {}))
 
 
 def _between(low: float, high: float, strength: float) -> float:
@@ -303,6 +310,11 @@ RIG_FAULTS: dict[str, Callable[[float, Generator], Scene]] = {
 }
 # Some faults can be made in more ways than others, and two have painted copies too.
 _SHARES = {"overdriven_mouth": 3, "torn_mesh": 1.5, "mismatched_texture": 1.5, "blank_eyes": 0.4, "black_eyes": 0.4}
+# The faults that a head without textures can show.
+_OF_SHAPE = (
+    "overdriven_mouth", "overdriven_eyes", "torn_mesh", "stuck_lid",
+    "missing_eyes", "protruding_eyes", "protruding_teeth",
+)  # fmt: skip
 
 
 def scenes(seed: int, number: int) -> Iterator[tuple[str, Scene]]:
@@ -317,10 +329,96 @@ def scenes(seed: int, number: int) -> Iterator[tuple[str, Scene]]:
         yield name, base + change(random) + setting(random, 0.2)
     shares = np.array([_SHARES.get(fault, 1) for fault in RIG_FAULTS])
     for fault in random.choice(list(RIG_FAULTS), 10, p=shares / shares.sum()).tolist():
-        low, high = _UNUSED_STRENGTHS
-        strength = random.uniform(0, 1 - (high - low))
-        strength += (high - low) * (strength > low)
+        strength = _strength(random)
         # Or a fault of the eyes or the skin would go with a straight face.
         smiles = not any(part in fault for part in ("mouth", "teeth")) and random.random() < 0.15
         mood = smile(random) if smiles else Scene()
         yield fault, base + mood + RIG_FAULTS[fault](strength, random) + setting(random, 0.25)
+    for sign in (-1, 1):
+        yield "skin tone", base + changed(skin={"tone": math.exp(sign * random.uniform(0.25, 0.5))})
+    yield from _lookalikes(base + _SMALL, random)
+
+
+def _lookalikes(base: Scene, random: Generator) -> Iterator[tuple[str, Scene]]:
+    """A sound movement, and a fault that is easily taken for it."""
+    if random.random() < 0.6:
+        toothless = _missing_teeth(_strength(random), random)
+        if base.changes.get("all", {}).get("oneSided"):
+            # Or the pale background would show through the mouth, and look like teeth.
+            toothless += changed(skin={"oneSided": False})
+        yield "smile", base + Scene(toothless.shapes)
+        yield "missing_teeth", base + toothless
+    if random.random() < 0.6:
+        yield "expression", base + Scene({"blink": random.uniform(0.85, 1)})
+        yield "missing_eyes", base + changed(eyes={"hidden": True})
+        yield "overdriven_eyes", base + Scene({"blink": _between(1.9, 3.2, _strength(random))})
+
+
+def _hue(random: Generator, saturation: float, value: float) -> list[float]:
+    return list(colorsys.hsv_to_rgb(random.random(), saturation, value))
+
+
+def other_make(look: str, random: Generator) -> Scene:
+    """A character as another maker might build it: one of LOOKS, with other eyes, hair, teeth and proportions."""
+    stylised = random.uniform(*{"anime": (0.7, 1), "toon": (0.25, 0.7)}.get(look, (0, 0.25)))
+    shape = [random.uniform(0.88, 1.15), stylised * random.uniform(0.4, 0.8), stylised * random.uniform(0.1, 0.35)]
+    features = (stylised * random.uniform((0.2, 0.1, 0.2), (0.9, 0.5, 0.6))).tolist()
+    every = {"proportions": shape, "features": features, "oneSided": random.random() < 0.6}
+    every |= {"relief": (1 - stylised) * random.random(), "roughness": random.uniform(0.55, 1)}
+    base = Scene({"wide": stylised * random.random()}) + changed(all=every) + _SMALL
+    if look == "clay":
+        clay = random.uniform(0.25, 0.75) * np.array([1, 0.88, 0.78]) ** random.uniform(0, 1.5)
+        return base + changed(all={"flatColour": [*clay.tolist(), 1]}, hair={"hidden": random.random() < 0.6})
+    skin = np.array([0.85, 0.56, 0.44]) ** random.uniform(0.7, 2.2) * random.uniform(0.55, 1) ** (look != "anime")
+    lines = [stylised * random.uniform(0.015, 0.05), stylised * random.uniform(0.03, 0.07), random.uniform(0.27, 0.36)]
+    iris = [*_hue(random, random.uniform(0.4, 0.95), random.uniform(0.08, 0.5)), 0.095 + 0.045 * stylised]
+    cel = {"unlit": random.choice([0, 0.5, 0.9]).item(), "outline": random.choice([0, 0, 0.3]).item()}
+    return base + changed(
+        all=cel if look == "anime" else {},
+        skin={"paint": [*skin.tolist(), min(1, 0.25 + stylised)], "lines": [*lines, 0], "blur": 2 * stylised},
+        eyes={"iris": iris, "lines": [0, 0, 0, random.choice([0, 0.2]).item()]} if random.random() < 0.85 else {},
+        teeth={"tone": random.uniform(0.4, 1.3), "blur": random.uniform(0, 4)},
+        hair={"flatColour": [*_hue(random, random.uniform(0.3, 0.9), random.uniform(0.02, 0.6)), 0.9 * stylised]},
+    )
+
+
+def _pulled_corners(weight: float, random: Generator) -> Scene:
+    """A smile as most makers sculpt it: the corners move up, out and back, and the lips hardly part."""
+    pull = weight * random.uniform((0.03, 0.06, 0.02), (0.1, 0.13, 0.08))
+    shapes = {"closed_smile": weight * random.uniform(0, 0.5), "smile": weight * random.choice([0, 0.2, 0.45]).item()}
+    return Scene(shapes) + changed(skin={"corners": [*pull.tolist(), random.uniform(0.25, 0.5)]})
+
+
+def _strength(random: Generator) -> float:
+    low, high = _UNUSED_STRENGTHS
+    strength = random.uniform(0, 1 - (high - low))
+    return strength + (high - low) * (strength > low)
+
+
+def remade_scenes(seed: int, number: int) -> Iterator[tuple[str, Scene]]:
+    """As `scenes`, in the look of another make. Each has few changes, so that there can be many of them."""
+    random, look = np.random.default_rng([seed, number, 1]), LOOKS[number]
+    base = other_make(look, random)
+    yield "rest", base
+    yield ("setting", base + setting(random, 0.7)) if look == "clay" else ("skin tone", base + skin_tone(random))
+    yield "smile", base + (_pulled_corners(random.uniform(0.5, 1), random) if number % 3 else smile(random))
+    moved = [expression(random), Scene({"blink": 1}), Scene({"jaw": random.uniform(0.5, 1)})][random.integers(3)]
+    yield "expression", base + moved + setting(random, 0.2)
+    if random.random() < 0.6:
+        yield "overdriven_mouth", base + _pulled_corners(_between(1.9, 3.2, _strength(random)), random)
+    faults = [fault for fault in RIG_FAULTS if look != "clay" or fault in _OF_SHAPE]
+    shares = np.array([min(_SHARES.get(fault, 1), 1.5) + (fault in _OF_SHAPE) for fault in faults])
+    for fault in random.choice(faults, 5, replace=False, p=shares / shares.sum()).tolist():
+        yield fault, base + RIG_FAULTS[fault](_strength(random), random) + setting(random, 0.1)
+    if look in ("anime", "toon"):
+        # Large eyes are often built with their irises set a little towards the nose.
+        inwards = random.uniform(4, 9)
+        yield "expression", base + Scene(gaze=(-inwards, 0, inwards, 0))
+    if look != "clay":
+        yield from _lookalikes(base, random)
+
+
+def every_style(seed: int) -> Iterator[tuple[str, Iterator[tuple[str, Scene]]]]:
+    """Each style of one character: its look, which is "own" or one of LOOKS, and its scenes."""
+    yield from (("own", scenes(seed, number)) for number in range(STYLES))
+    yield from ((look, remade_scenes(seed, number)) for number, look in enumerate(LOOKS))

@@ -13,7 +13,7 @@ from PIL import Image
 
 from train.lite import faults
 from train.lite.faults import Canvas, Way, mouth_of
-from uvestudy.faces.geometry import Eye, blur, eight_bit
+from uvestudy.faces.geometry import Eye, blur, eight_bit, ramp
 from uvestudy.faces.landmarks import Landmarks
 
 
@@ -52,6 +52,54 @@ def close_eye(canvas: Canvas, eye: Eye, strength: float) -> None:
     canvas.paint(0.15 * canvas.cheek(), 0.9 * lid * lashes)
 
 
+def _blink(canvas: Canvas, strength: float) -> None:
+    for eye in canvas.face.eyes:
+        close_eye(canvas, eye, strength)
+
+
+def _lids_through(canvas: Canvas, strength: float) -> None:
+    """The lids slide on past the eyes, and take what is left of the lashes down onto the cheeks."""
+    _blink(canvas, 1)
+    slide, gone = (0.5 + 0.5 * strength) * canvas.face.down, canvas.rng.random() < 0.5
+    for eye in canvas.face.eyes:
+        if gone:
+            canvas.paint(
+                canvas.cheek(), canvas.ellipse(eye.centre, 0.8 * eye.width, 0.3 * eye.width + eye.height / 2, 0.3)
+            )
+        canvas.push(eye.centre, 0.55 * eye.width, slide * eye.width)
+
+
+def _eyeballs_out(canvas: Canvas, strength: float) -> None:
+    """Each eye becomes a whole shaded ball, with its iris on it."""
+    white = canvas.between(0.7, 0.95)
+    for eye in canvas.face.eyes:
+        radius, iris = (0.45 + 0.15 * strength) * eye.width, 1.1 * eye.iris_radius
+        shading = 1 - 0.5 * np.minimum(np.abs(canvas.grid - eye.centre + 0.2j * radius) / radius, 1) ** 3
+        canvas.paint(white * shading[..., None] * np.ones(3), canvas.ellipse(eye.centre, radius, radius, 0.06))
+        canvas.paint(
+            np.median(canvas.original[canvas.ellipse(eye.pupil, iris, iris, 0.5) > 0.3], axis=0),
+            canvas.ellipse(eye.pupil, iris, iris, 0.1),
+        )
+        canvas.paint(np.zeros(3), canvas.ellipse(eye.pupil, 0.4 * iris, 0.4 * iris, 0.2))
+
+
+def _teeth_out(canvas: Canvas, strength: float) -> None:
+    """Two shaded rows of teeth lie over the lips."""
+    centre, half = mouth_of(canvas)
+    wide, tall = (
+        (0.55 + 0.3 * strength) * max(half, 0.3 * canvas.face.unit),
+        canvas.between(0.13, 0.22) * canvas.face.unit,
+    )
+    offset = (canvas.grid - centre) / canvas.face.across
+    gaps = np.maximum(
+        np.cos(offset.real / wide * 3 * np.pi) ** 16 * canvas.between(0, 0.5),
+        0.5 * np.exp(-((8 * offset.imag / tall) ** 2)),
+    )
+    shading = (1 - gaps) * (1 - 0.3 * np.minimum(np.abs(offset.real / wide), 1) ** 2)
+    colour = canvas.between(0.75, 1) * np.array([1, 0.97, canvas.between(0.8, 0.97)])
+    canvas.paint(colour * shading[..., None], canvas.ellipse(centre, wide, tall, 0.08))
+
+
 def _inside(canvas: Canvas) -> np.ndarray:
     """What shows through a hole in a head: darkness, shaded skin, or the background."""
     colours = (np.array([canvas.between(0.08, 0.3), 0.05, 0.05]), 0.5 * canvas.cheek(), 0.85 * canvas.cheek())
@@ -71,6 +119,7 @@ def _empty_mouth(canvas: Canvas, strength: float) -> None:
 
 
 def _rictus(canvas: Canvas, strength: float) -> None:
+    """At a strength of about −1.3 this is a mild smile."""
     centre, half = mouth_of(canvas)
     for corner in canvas.face.points[[48, 54]]:
         step = (0.5 * (corner - centre) - canvas.between(0.45, 0.7) * half * canvas.face.down) * (
@@ -81,7 +130,7 @@ def _rictus(canvas: Canvas, strength: float) -> None:
 
 
 def _dropped_jaw(canvas: Canvas, strength: float) -> None:
-    """The lower face slides down from between the lips, and leaves a dark gap."""
+    """The lower face slides down and leaves a gap between the lips. At a strength of about −1.1 that is speech."""
     centre, half = mouth_of(canvas)
     offset, drop = (canvas.grid - centre) / canvas.face.across, (1.6 + 0.9 * strength) * half
     gap = drop * np.sqrt(np.clip(1 - (offset.real / (1.05 * half)) ** 2, 0, 1))
@@ -90,6 +139,9 @@ def _dropped_jaw(canvas: Canvas, strength: float) -> None:
     canvas.pixels = canvas.moved(canvas.pixels, canvas.grid - np.minimum(slid, offset.imag.clip(0)) * canvas.face.down)
     mouth = blur(((offset.imag > 0) & (offset.imag < gap)).astype(np.float32), 0.03 * half)
     canvas.paint(np.array([canvas.between(0.05, 0.35), 0.04, 0.05]), mouth)
+    tongue = canvas.ellipse(centre + drop * canvas.face.down, 0.7 * half, canvas.between(0.3, 0.8) * drop, 0.3)
+    canvas.paint(np.array([0.8, 0.42, 0.42]) * canvas.between(0.4, 1), mouth * tongue)
+    canvas.paint(np.array([0.85, 0.83, 0.78]), mouth * canvas.ellipse(centre, 0.8 * half, 0.22 * half, 0.15))
 
 
 def _shards(canvas: Canvas, strength: float) -> None:
@@ -124,16 +176,40 @@ def _slipped(canvas: Canvas, strength: float) -> None:
     canvas.paint(moved, canvas.skin() * canvas.between(0.55, 0.75))
 
 
+def _toned(canvas: Canvas, strength: float) -> None:
+    """Whatever has the hue of the cheeks, but for the eyes, gets lighter or, at a negative strength, darker."""
+    cheek, soft = canvas.cheek() + 0.02, blur(canvas.original, 0.7) + 0.02
+    unlike = np.abs(soft / soft.sum(axis=2, keepdims=True) - cheek / cheek.sum()).sum(axis=2)
+    skin = np.maximum(ramp(unlike, 0.16, 0.06), canvas.window.fill(canvas.face.outline, 0.05 * canvas.face.unit))
+    near = canvas.ellipse(canvas.face.points[30], 1.7 * canvas.face.unit, 3 * canvas.face.unit, 0.2)
+    spared = [
+        canvas.window.fill(part, 0.5)
+        for part in (*(eye.outline for eye in canvas.face.eyes), canvas.face.points[60:68])
+    ]
+    change = math.copysign(0.2 + 0.3 * abs(strength), strength if 0.35 < cheek.mean() < 0.7 else 0.5 - cheek.mean())
+    gain = np.exp(change * np.array([canvas.between(0.75, 1), 1, canvas.between(1, 1.15)]))
+    canvas.paint(np.minimum(canvas.original * gain, 1), skin * near * (1 - np.max(spared, axis=0)))
+
+
 WAYS: dict[str, tuple[Way, ...]] = {
     "crossed_eyes": (_gaze(1),),
     "wandering_eye": (_gaze(-1),),
     "stuck_lid": (_lid_down,),
     "missing_eyes": (_empty_sockets,),
+    "overdriven_eyes": (_lids_through,),
+    "protruding_eyes": (_eyeballs_out,),
+    "protruding_teeth": (_teeth_out,),
     "missing_teeth": (_empty_mouth,),
     "overdriven_mouth": (_rictus, _dropped_jaw),
     "torn_mesh": (_shards,),
     "untextured": (_flat_colour,),
     "mismatched_texture": (_seam, _slipped),
+}
+# The same brushes used within bounds, so that their traces are no sign of a fault. Each has its range of strengths.
+SOUND: dict[str, tuple[tuple[Way, float, float], ...]] = {
+    "smile": ((_rictus, -1.5, -1.1),),
+    "expression": ((_blink, 0.6, 1), (_dropped_jaw, -1.3, -0.9)),
+    "skin tone": ((_toned, -1, 1),) * 3,
 }
 # Each with the landmarks of the parts that are set in.
 GRAFTS = {
@@ -146,6 +222,12 @@ GRAFTS = {
 def with_fault(image: Image.Image, landmarks: Landmarks, fault: str, strength: float, random: Generator) -> Image.Image:
     canvas = Canvas(image, landmarks, random)
     WAYS[fault][random.integers(len(WAYS[fault]))](canvas, strength)
+    return Image.fromarray(eight_bit(canvas.pixels))
+
+
+def with_sound_change(image: Image.Image, landmarks: Landmarks, change: str, random: Generator) -> Image.Image:
+    canvas, (way, low, high) = Canvas(image, landmarks, random), SOUND[change][random.integers(len(SOUND[change]))]
+    way(canvas, random.uniform(low, high))
     return Image.fromarray(eight_bit(canvas.pixels))
 
 

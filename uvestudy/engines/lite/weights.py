@@ -24,6 +24,9 @@ _RULED_OUT_BY = {
     **dict.fromkeys(GAZE_FAULTS, ("cartoon", "robot", "missing_eyes", "blank_eyes", "black_eyes", "overdriven_eyes")),
     # A doll or a robot is often cracked, patched or of one colour by design.
     **dict.fromkeys(("torn_mesh", "mismatched_texture", "untextured"), ("doll", "robot")),
+    # A robot's eyes and mouth are built in any way at all.
+    **dict.fromkeys(("overdriven_mouth", "missing_teeth", "protruding_teeth"), ("robot",)),
+    **dict.fromkeys(("overdriven_eyes", "stuck_lid", "missing_eyes", "protruding_eyes"), ("robot",)),
 }
 REALISM = ("human_likeness", *LOCAL_DIMENSIONS)
 # The human-likeness at which the curve has a value; it is straight between them.
@@ -41,11 +44,13 @@ class Record(BaseModel):
     """What the weights were fitted to, and how they did in cross-validation.
 
     `noise` is, for each kind of face, the fall in affinity that few harmless changes of a picture exceed.
+    A fault counts by its probability to the `fault_power`, so that a faint suspicion of one moves the score little.
     `silences` gives, for a fault, the pleasing cues that it cancels: a rictus earns nothing as a broad smile.
     """
 
     cues: tuple[str, ...]
     faults: tuple[str, ...] = ()
+    fault_power: float = 1
     training_hashes: tuple[str, ...] = ()
     errors: dict[str, Errors] = {}
     affinity_r: dict[str, float] = {}
@@ -102,6 +107,9 @@ class Weights:
     The embeddings repeat much of what the named terms say. `overlap` takes that part out of the remainder, since the
     curve, `conflict` and `effects` count it.
 
+    `steadying` is linear too, and undoes what light, framing and the tone of the skin do to affinity. It is learned
+    from humanoid faces and goes astray on robots, whose pictures differ far more, so they do not get it.
+
     Blank eyes are expected of a statue, and a shock on a lifelike face. So `faults` detect cues where they are at
     odds with the rest of the face, and `fault_effects` are added to their shares. Some cues are only ever faults.
     """
@@ -121,6 +129,7 @@ class Weights:
     faults: np.ndarray
     fault_effects: np.ndarray
     overlap: np.ndarray
+    steadying: np.ndarray | None = None
 
     def predict(self, features: Features) -> Prediction:
         # Earlier weights know only the first inputs.
@@ -131,6 +140,8 @@ class Weights:
         felt = felt_conflict(realism[0], gaps)
         terms = np.concatenate([[felt], detected, knot_shares(realism[0])])
         remainder = float(row @ self.remainder - terms @ self.overlap)
+        if self.steadying is not None:
+            remainder += float(row @ self.steadying * (1 - kinds[KINDS.index("robot")]))
         probabilities, shares = self._cues(detected, self.record.judged(expit(row @ self.faults), kinds))
         from_human_likeness = float(np.interp(realism[0], KNOTS, self.curve))
         conflict = float(self.conflict[0] * felt)
@@ -155,7 +166,7 @@ class Weights:
         probabilities, shares = _named(self.record.cues, detected), _named(self.record.cues, detected * self.effects)
         for key, probability, effect in zip(self.record.faults, faults.tolist(), self.fault_effects, strict=True):
             probabilities[key] = max(probabilities.get(key, 0), probability)
-            shares[key] = shares.get(key, 0) + probability * float(effect)
+            shares[key] = shares.get(key, 0) + probability**self.record.fault_power * float(effect)
         return probabilities, shares
 
     def to_bytes(self) -> bytes:
@@ -174,7 +185,7 @@ def weights_file(version: str = VERSION) -> Path:
 @cache
 def load_weights(version: str = VERSION) -> Weights:
     with safe_open(weights_file(version), "numpy") as file:
-        arrays = {field.name: file.get_tensor(field.name).astype("f4") for field in fields(Weights)[1:]}
+        arrays = {name: file.get_tensor(name).astype("f4") for name in file.keys()}  # noqa: SIM118
         return Weights(Record.model_validate_json(file.metadata()["record"]), **arrays)
 
 
