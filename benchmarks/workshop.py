@@ -10,7 +10,7 @@ import argparse
 import io
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +19,7 @@ from PIL import Image, ImageDraw
 
 from train.lite import examples
 from train.lite.basis import embedded
-from train.lite.cache import CACHE_HELP, cached
+from train.lite.cache import CACHE_HELP
 from train.lite.fitting import all_prompts
 from train.lite.folds import HeldOut, cross_validate
 from uvestudy.engines.lite.answers import answer
@@ -42,10 +42,12 @@ class Fold:
     """The lite engine with one fold's weights."""
 
     weights: Weights
-    cache: Path | None
+    seen: dict[str, Features] = field(default_factory=dict)
 
     def features(self, image: Image.Image) -> Features:
-        return cached(self.cache, f"{digest(image)}-served", lambda: embed_with_body(image, self.weights))
+        if (key := digest(image)) not in self.seen:
+            self.seen[key] = embed_with_body(image, self.weights)
+        return self.seen[key]
 
     def assess(self, image: Image.Image) -> Assessment:
         features = self.features(image)
@@ -67,10 +69,10 @@ def drawn(held_out: Sequence[HeldOut], draw: int) -> list[HeldOut]:
     return faces
 
 
-def report(faces: Sequence[HeldOut], cache: Path | None, sheet: Path | None) -> None:
+def report(faces: Sequence[HeldOut], sheet: Path | None) -> None:
     rows, gains, pairs = [], [], []
     for each in faces:
-        image, lite, name = load_image(each.face.path), Fold(each.weights, cache), each.face.path.stem
+        image, lite, name = load_image(each.face.path), Fold(each.weights), each.face.path.stem
         before = lite.assess(image)
         advice = advise(before, image, lite, Intent(character=True))
         offered = [hint for hint in advice.hints if hint.settings]
@@ -135,7 +137,7 @@ def main() -> None:
     args = parser.parse_args()
     fitted_to = examples.all_examples(args.data, args.cache)
     held_out = list(cross_validate(fitted_to, embedded(all_prompts(), args.cache)))
-    report(drawn(held_out, args.draw), args.cache, args.sheet)
+    report(drawn(held_out, args.draw), args.sheet)
 
 
 if __name__ == "__main__":
