@@ -24,6 +24,7 @@ from uvestudy.report.sections.overview import cautions
 from uvestudy.report.study_data import StudyData
 from uvestudy.settings import Settings
 from uvestudy.staff import invite
+from uvestudy.stats import text_form
 from uvestudy.stats.text_form import form_check
 from uvestudy.store import models, rationales
 from uvestudy.store.database import open_store
@@ -236,3 +237,12 @@ def test_a_model_in_another_language_stays_out_of_the_pool_and_the_scores(opened
     data = StudyData(opened.store, opened.study)
     assert set(data.consensus.source) == {"human", "Model-X"}
     assert "The texts of Foreign were not in the study's language" in " ".join(cautions(data))
+
+
+def test_a_large_side_gives_a_sample_that_does_not_depend_on_its_order(monkeypatch):
+    monkeypatch.setattr(text_form, "MOST_TEXTS", 200)
+    people, model = [f"cue {n}" for n in range(2000)], [f"the cue, which is {n}" for n in range(50)]
+    assert 160 < len(text_form.sample_of_texts(set(people))) < 240
+    assert text_form.sample_of_texts(set(model)) == sorted(model)
+    check = text_form.form_check(people, model)
+    assert check.picked_out and check == text_form.form_check(people[::-1], model)

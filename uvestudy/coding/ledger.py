@@ -9,7 +9,7 @@ from typing import Any
 
 from uvestudy.codebook.entries import Code, Codebook
 from uvestudy.coding.pool import lot
-from uvestudy.stats.text_form import FormCheck, form_check
+from uvestudy.stats.text_form import FormCheck, form_check, sample_of_texts
 from uvestudy.store.calibration import Round
 from uvestudy.store.coding import PLANTED, WITHHELD, CodingPlan, Decision, Piece, PoolText
 from uvestudy.store.events import Event
@@ -114,7 +114,10 @@ class Ledger:
         written: dict[int | None, set[str]] = defaultdict(set)
         for piece in self.pieces:
             written[piece.model_id].add(self.all_texts[piece.text_id].text)
-        checks = {model.name: form_check(written[None], written[model.id]) for model in self.models}
+        # People's texts are sampled once for all the models. A text that both wrote is on neither side.
+        people, checks = set(sample_of_texts(written[None])), {}
+        for model in self.models:
+            checks[model.name] = form_check(people - written[model.id], written[model.id] - written[None])
         return {name: check for name, check in checks.items() if check}
 
     def history_of(self, text: PoolText, stimulus_id: int | None = None) -> Sequence[Decision]:

@@ -71,7 +71,7 @@ def form_check(human: Collection[str], model: Collection[str]) -> FormCheck | No
     Equal texts count once, as they do at the desk, and a text that both sides wrote is left out. Gives None when
     either side has fewer than FEWEST_TEXTS.
     """
-    sides = [_sample(set(human) - set(model)), _sample(set(model) - set(human))]
+    sides = [sample_of_texts(set(human) - set(model)), sample_of_texts(set(model) - set(human))]
     if min(map(len, sides)) < FEWEST_TEXTS:
         return None
     import numpy as np
@@ -90,7 +90,7 @@ def form_check(human: Collection[str], model: Collection[str]) -> FormCheck | No
     return FormCheck(len(sides[1]), *interval, _giveaways(*signs))
 
 
-def _sample(texts: set[str]) -> list[str]:
+def sample_of_texts(texts: set[str]) -> list[str]:
     """About MOST_TEXTS of them, chosen by a checksum of the wording, so that the same texts give the same sample."""
     return sorted(text for text in texts if zlib.crc32(text.encode()) * len(texts) < MOST_TEXTS << 32)
 
