@@ -111,9 +111,16 @@ def test_an_edit_is_made_stronger_only_while_its_cue_is_still_named():
 
 
 @pytest.mark.parametrize(
-    ("cue", "beside"), [("blank_eyes", "stone"), ("pale_skin", "stone"), ("stare", "hidden_eyes"), ("anger", "snarl")]
+    ("cue", "beside"),
+    [
+        ("blank_eyes", "stone"),
+        ("black_eyes", "mask"),
+        ("black_eyes", "monstrous"),
+        ("stare", "hidden_eyes"),
+        ("anger", "snarl"),
+    ],
 )
-def test_no_edit_is_tried_on_a_statues_surface_or_a_feature_that_is_out_of_reach(cue, beside):
+def test_no_edit_is_tried_on_a_statue_a_mask_or_a_feature_that_is_out_of_reach(cue, beside):
     hints = Lite(fault(cue, -0.3), fault(beside, -0.1), kind="doll").advice().hints
     assert [hint.gain for hint in hints if hint.cue and hint.cue.key == cue] == [None]
 

@@ -330,7 +330,7 @@ def _suitable(keys: Sequence[str], face: tuple[Image, Landmarks], before: Assess
     named = {cue.key for cue in before.cues}
     barred = {feature for key in named for feature in _OUT_OF_REACH.get(key, ())}
     is_machine = before.kind == "robot" and ((before.geometry and before.geometry.score) or 0) < _HUMAN_FORM
-    has_skin = imitates_skin(before) and "stone" not in named
+    has_skin = imitates_skin(before) and named.isdisjoint({"stone", "mask", "monstrous"})
 
     def suits(remedy: _Remedy) -> bool:
         if "drawn-mouth" in remedy.settings:
