@@ -1,24 +1,19 @@
-"""The memory that huge pictures take to load, the time that grouping near copies takes, and a study's download.
+"""The memory that huge pictures take to load, and a study's download.
 
     python -m benchmarks.images [FOLDER…]
 
-Each is a ratio within one run: against one decoded copy of the picture, against comparing hashes pair by pair, and
-against the stored PNGs of each folder.
+Each is a ratio within one run: against one decoded copy of the picture, and against the stored PNGs of each folder.
 """
 
 import argparse
 import io
 import multiprocessing
 import resource
-import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from itertools import combinations
 from pathlib import Path
 
-import numpy as np
 from PIL import Image
 
-from uvestudy.files.copies import copy_groups, near_copy
 from uvestudy.files.folders import image_files
 from uvestudy.files.images import load_image, png_bytes
 from uvestudy.web.pictures import webp_bytes
@@ -37,11 +32,6 @@ def _added_megabytes(png: bytes) -> float:
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         list(pool.map(load_image, [png] * _AT_ONCE))
     return (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1000
-
-
-def _hashes(count: int) -> list[str]:
-    levels = np.random.default_rng(count).integers(1, 16, (count, 128))
-    return ["".join(f"{level:x}" for level in row) for row in levels]
 
 
 def _report_download(folder: Path) -> None:
@@ -66,18 +56,6 @@ def main() -> None:
     print(
         f"{_AT_ONCE} blank {_SIDE:,}² PNGs at once: {added:.0f} MB, {added / (4 * _SIDE**2 / 1e6):.2f} decoded copies"
     )
-
-    copy_groups(_hashes(2))
-    seconds = {}
-    for count in (400, 2000, 10_000):
-        hashes, started = _hashes(count), time.process_time()
-        copy_groups(hashes)
-        seconds[count] = time.process_time() - started
-        print(f"Grouping {count:,} images: {seconds[count]:.3f} CPU s, {seconds[count] / seconds[400]:.1f} × 400's")
-    hashes, started = _hashes(400), time.process_time()
-    for pair in combinations(hashes, 2):
-        near_copy(*pair)
-    print(f"Pair by pair, 400 take {(time.process_time() - started) / seconds[400]:.0f} times as long")
 
 
 if __name__ == "__main__":

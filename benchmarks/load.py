@@ -174,18 +174,7 @@ def rehearsal(store: Store, study: Study, _: float) -> None:
             export = researcher.get("/api/admin/results/csv", params={"study": NAME, "test_runs": True})
             return f"page {drawn.status_code}, export {export.status_code}"
 
-        command = [
-            "study",
-            "rehearse",
-            NAME,
-            "--url",
-            url,
-            "--participants",
-            "500",
-            "--home",
-            str(store.home),
-            "--json",
-        ]
+        command = ["study", "rehearse", NAME, "--url", url, "--participants", "500", "--json", f"--home={store.home}"]
         with meanwhile(look) as looked:
             result = json.loads(
                 subprocess.run([sys.executable, "-m", "uvestudy", *command], stdout=subprocess.PIPE).stdout

@@ -1,4 +1,4 @@
-"""Prints the processor seconds of each documented Python call, once its libraries are loaded, as JSON.
+"""Prints the processor seconds of each Python call, once its libraries are loaded, as JSON.
 
 It is run by its path, in the inputs' folder, with either version of the package.
 """
@@ -7,9 +7,11 @@ import json
 import time
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from uvestudy.api import Assessor
+from uvestudy.files.copies import copy_groups
 from uvestudy.stats.agreement import krippendorff_alpha
 from uvestudy.stats.anova import anova
 from uvestudy.stats.cue_scores import cue_summary
@@ -21,11 +23,13 @@ from uvestudy.stats.predictions import prediction_scores
 cues, rated, indices = map(pd.read_csv, ("tables/cues.csv", "rated.csv", "indices.csv"))
 codes = pd.read_csv("tables/codes.csv").pivot_table("deviation", "text", "coder", aggfunc="first")
 by_rater = indices.pivot_table("eeriness", ["set1", "set2"], "participant")
+hashes = [np.random.default_rng(number).bytes(64).hex() for number in range(40 * len(rated))]
 assessor = Assessor("lite")
 assessor.assess("other.jpg")
 CALLS = {
     "cue_summary": lambda: cue_summary(cues),
     "krippendorff_alpha": lambda: krippendorff_alpha(codes),
+    "copy_groups, which an import calls": lambda: copy_groups(hashes),
     "icc": lambda: icc(by_rater),
     "find_valley": lambda: find_valley(rated.human_likeness, rated.affinity),
     "prediction_scores": lambda: prediction_scores(rated.human_likeness, rated.affinity),
