@@ -1,6 +1,7 @@
 """Tune SmolVLM-256M to write the four stages, and to write the score alone, and score both against people's ratings.
 
-It learns from model-labelled faces and from no rating, and is tested on `characters`, whose identities it never sees.
+It learns from model-labelled faces and their cut-outs, and from no rating. It is tested on `characters`, whose
+identities it never sees.
 Everything is kept in --output, so a second call resumes or only reports.
 """
 
