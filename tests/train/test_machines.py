@@ -54,17 +54,15 @@ def test_the_machine_check_runs_every_stage_at_a_tiny_size(capsys):
     assert len(re.findall("…$", printed, re.MULTILINE)) == printed.count("done in") == 11
 
 
-def test_the_real_run_learns_300_faces_and_none_of_the_rated_identities(shared, tmp_path):
+def test_the_real_run_learns_none_of_the_rated_identities(shared, tmp_path, monkeypatch):
     identities = pd.read_csv(real_run.LABELS, index_col="image").identity
-    for number in range(300):
-        (tmp_path / f"{number}.png").touch()  # The reframed copies take a minute to make.
+    monkeypatch.setattr(real_run, "with_cutouts", lambda picture, folder: [picture])  # They take minutes to make.
     learnt, tested = (
-        {identities[Path(line["image"]).name] for line in lines}
-        for lines in (real_run.training_lines(shared / "data", tmp_path)[::2], real_run.rated_lines(shared / "data"))
+        [identities[Path(line["image"]).name] for line in lines]
+        for lines in (real_run.training_rows(shared / "data", tmp_path), real_run.rated_rows(shared / "data"))
     )
-    assert len(learnt) == 300
-    assert len(tested) > 80
-    assert not learnt & tested
+    assert (len(learnt), len(tested)) == (641, 55)
+    assert not set(learnt) & set(tested)
 
 
 def test_the_job_stops_resumes_scores_publishes_and_outlives_its_folder(
