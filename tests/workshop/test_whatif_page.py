@@ -101,10 +101,10 @@ def test_a_feature_that_prose_names_twice_is_listed_as_one_change(app, page):
     assert kinds == ["eyes: Now positive", "hair: Gone", "nose: New"]
 
 
-def test_with_lite_the_dolls_offered_edit_helps_and_the_picture_comes_back_at_the_uploads_size(serve, page, tmp_path):
-    Image.open(FOLDER / "doll.jpg").resize((1400, 1400)).save(tmp_path / "doll.jpg", quality=90)
+def test_with_lite_the_masks_offered_edit_helps_and_the_picture_comes_back_at_the_uploads_size(serve, page, tmp_path):
+    Image.open(FOLDER / "mask.jpg").resize((1400, 1400)).save(tmp_path / "mask.jpg", quality=90)
     page.goto(serve(UVESTUDY_MODEL="lite").url)
-    upload(page, tmp_path / "doll.jpg")
+    upload(page, tmp_path / "mask.jpg")
     page.get_by_role("button", name="Try it", exact=True).first.click(timeout=300_000)
     expect(page.locator(".tally .share")).to_contain_text("+")
     with page.expect_download() as coming:
