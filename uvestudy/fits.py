@@ -18,7 +18,7 @@ from pydantic import TypeAdapter
 from uvestudy.dimensions import DIMENSION_LABELS
 from uvestudy.engines.base import Engine, GenerativeEngine, assess_and_keep
 from uvestudy.errors import Option, Refusal, Remedy
-from uvestudy.files.copies import near_copy
+from uvestudy.files.copies import copied_in
 from uvestudy.files.text import counted, listed
 from uvestudy.files.whole import whole_file
 from uvestudy.jobs import SILENT, Reporter
@@ -170,7 +170,7 @@ def fit_scores(
         about, lines = f"The lite engine, refitted to {refitted.source}.", refitted.corrections
         fit = Fit("", "refit", "lite", about, time.time(), file=refitted.model_dump_json())
         known = load_weights().record.training_hashes
-    if seen := sum(any(near_copy(face.phash, phash) for phash in known) for face in rated.faces):
+    if seen := sum(copied_in(face.phash, known) for face in rated.faces):
         notes.append(f"{fit.model} was itself fitted to {seen} of these pictures, so both figures flatter it.")
     gains = tuple(_gain(name, line) for name, line in lines.items())
     if worse := [DIMENSION_LABELS[gain.dimension].lower() for gain in gains if gain.mae_after >= gain.mae_before]:

@@ -26,7 +26,7 @@ from uvestudy.engines.clips import USUAL_FRAMES, assess_frames, worst_frame
 from uvestudy.engines.loading import EngineFor
 from uvestudy.engines.zerogpu import QuotaSpent
 from uvestudy.errors import Option, Refusal, Remedy
-from uvestudy.files.copies import near_copy
+from uvestudy.files.copies import copied_in
 from uvestudy.files.text import counted, storable
 from uvestudy.jobs import SILENT, Reporter
 from uvestudy.library import Stimulus, open_footage, open_image
@@ -88,9 +88,7 @@ class TrialRun:
 
 
 def _fitted(store: Store, study: Study, engine: Engine) -> int:
-    return sum(
-        any(near_copy(one.phash, seen) for seen in engine.training_hashes) for one in sample_images(store, study)
-    )
+    return sum(copied_in(one.phash, engine.training_hashes) for one in sample_images(store, study))
 
 
 def _fitted_note(count: int) -> str:

@@ -1,6 +1,6 @@
 """Recognise a picture that has been resized, recompressed, recoloured, mirrored or slightly cropped."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Annotated
 
@@ -34,6 +34,10 @@ def perceptual_hash(image: Image.Image) -> str:
 def near_copy(first: str, second: str) -> bool:
     """Whether two perceptual hashes are of the same picture."""
     return first == second or bool(max(_views(first) @ _views(second)[0]) >= _NEAR)
+
+
+def copied_in(phash: str, others: Iterable[str]) -> bool:
+    return any(near_copy(phash, other) for other in others)
 
 
 def copy_groups(hashes: Sequence[str]) -> list[int]:

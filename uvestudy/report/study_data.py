@@ -16,7 +16,7 @@ from uvestudy.coding.ledger import Ledger
 from uvestudy.coding.reading import read_ledger
 from uvestudy.coding.summary import Summary, coding_summary
 from uvestudy.dimensions import DIMENSIONS
-from uvestudy.files.copies import near_copy
+from uvestudy.files.copies import copied_in
 from uvestudy.files.text import listed
 from uvestudy.instruments.baselines import baseline_predictions
 from uvestudy.library import list_stimuli, open_image
@@ -161,7 +161,7 @@ class StudyData:
         return {model.name: self.trained_on(model, [one.stimulus for one in self.sample]) for model in self.models}
 
     def trained_on(self, model: Model, images: Iterable[Stimulus]) -> list[str]:
-        return [image.name for image in images if any(near_copy(image.phash, seen) for seen in model.training_hashes)]
+        return [image.name for image in images if copied_in(image.phash, model.training_hashes)]
 
     @cached_property
     def imported_ratings(self) -> pd.DataFrame:

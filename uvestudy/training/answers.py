@@ -23,7 +23,7 @@ from uvestudy.engines.download import fetch
 from uvestudy.engines.loading import load_engine
 from uvestudy.engines.specs import parse_spec
 from uvestudy.errors import Refusal
-from uvestudy.files.copies import near_copy
+from uvestudy.files.copies import copied_in
 from uvestudy.files.images import load_image
 from uvestudy.files.text import numbered_lines
 from uvestudy.pcot.assessment import SCORED_PARTS
@@ -125,7 +125,7 @@ def _answer(engine: Engine, line: Line, attempt: Attempt) -> Answer:
     result = attempt.result
     parts = {} if isinstance(result, Refusal) else result.parts
     scores = {name: part.score for name, part in parts.items() if part.score is not None}
-    seen = any(near_copy(line.phash, phash) for phash in engine.training_hashes)
+    seen = copied_in(line.phash, engine.training_hashes)
     return Answer(line.name, line.phash, scores, attempt.answers, seen)
 
 

@@ -22,7 +22,7 @@ from uvestudy.engines.base import Engine
 from uvestudy.engines.clips import FRAME_BY_FRAME, FrameResult, add_result, assess_frames, frames_to_judge, worst_frame
 from uvestudy.errors import Refusal
 from uvestudy.files.clips import Footage, open_clip
-from uvestudy.files.copies import near_copy, perceptual_hash
+from uvestudy.files.copies import copied_in, perceptual_hash
 from uvestudy.files.images import data_url
 from uvestudy.files.isolation import load_upload
 from uvestudy.pcot.advice import lagging_feature, no_verdict, shows_a_face, verdict, weightiest
@@ -92,7 +92,7 @@ def require_not_in_study(site: Site, request: Request, image: Image) -> None:
     """Refuse a near copy of an image that participants are being shown, unless a researcher asks."""
     if hashes := hashes_in_use(site.store):
         own = perceptual_hash(image)
-        if any(near_copy(own, other) for other in hashes) and not signed_in(site, request, "researcher"):
+        if copied_in(own, hashes) and not signed_in(site, request, "researcher"):
             raise Refusal(IN_A_STUDY)
 
 
