@@ -351,11 +351,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help=f"{examples.DATA_HELP}, and also mufasaa and twente")
     parser.add_argument("--cache", type=Path, metavar="DIR", help=CACHE_HELP)
+    parser.add_argument("--split", type=int, default=0, help="the seed of the folds; the model was developed on 0 to 2")
     parser.add_argument("--each-cue", action="store_true", help="print every cue's counts too")
     parser.add_argument("--answers", type=Path, metavar="FILE", help="keep the held-out answers, to be read")
     args = parser.parse_args()
     fitted_to = examples.all_examples(args.data, args.cache)
-    held_out = list(cross_validate(fitted_to, embedded(all_prompts(), args.cache)))
+    held_out = list(cross_validate(fitted_to, embedded(all_prompts(), args.cache), args.split))
     faces, drifts = answered(held_out), harmless_changes(fitted_to, held_out)
     folds = {each.face: each.weights for each in held_out}
     unseen_by = {path: folds[face] for path, face in examples.avatars(args.data, list(folds)).items()}

@@ -6,7 +6,7 @@ from pathlib import Path
 from train.lite.renders import VALID, Rig, Scene, changed
 
 VROID = Rig(
-    {"skin": "_SKIN", "eyes": "Eye(Iris|White|Highlight)", "teeth": "FaceMouth"},
+    {"skin": "_SKIN", "eyes": "Eye(Iris|White|Highlight)", "teeth": "FaceMouth", "lashes": "Eyeline|Eyelash"},
     {
         "smile": ("mouthSmileLeft", "mouthSmileRight"),
         "jaw": ("Fcl_MTH_A",),
@@ -36,6 +36,7 @@ FAULTS = {
     "stuck lid": ("eyes", Scene({"blink": (0.8, 0)})),
     "no eyeballs": ("eyes", changed(eyes={"hidden": True}, eyeballs={"size": 0.01})),
     "no teeth": ("mouth", Scene({"smile": 0.9, "jaw": 0.3}, changes={"teeth": {"hidden": True}})),
+    "no lashes": ("eyes", changed(lashes={"hidden": True})),
     "eyes poke out": ("eyes", changed(eyeballs={"forward": 0.14})),
     "teeth poke out": ("mouth", changed(teeth={"shift": [0, 0, 0.23]})),
     "texture lost": ("skin", changed(skin={"flatColour": [0.9, 0.9, 0.9, 1]})),
@@ -60,13 +61,14 @@ _OF_TEXTURES = {"texture lost", "texture slipped", "wet plastic", "crossed eyes"
 # the VRM file is a mannequin without a face.
 OTHER_MAKERS: dict[str, tuple[Rig, set[str]]] = {
     "vroid.glb": (VROID, {"torn", "no teeth", "eyes poke out", "wet plastic"}),
-    "rocketbox_male_03.fbx": (ROCKETBOX, {"no teeth", "teeth poke out", *_OF_TEXTURES, *TONES}),
+    "rocketbox_male_03.fbx": (ROCKETBOX, {"no teeth", "no lashes", "teeth poke out", *_OF_TEXTURES, *TONES}),
     FACELESS: (MANNEQUIN, {*FAULTS, "smile", *EXPRESSIONS, *TONES}),
 }
 
 
 def scenes(path: Path) -> Iterator[tuple[str, Rig, Scene]]:
-    rig, impossible = OTHER_MAKERS.get(path.name, (VALID, set()))
+    # VALID paints the lashes onto the skin.
+    rig, impossible = OTHER_MAKERS.get(path.name, (VALID, {"no lashes"}))
     faults = {name: scene for name, (_, scene) in FAULTS.items()}
     every = {"rest": Scene(), "smile": SMILE, **faults, **HARMLESS, **EXPRESSIONS, **TONES}
     return ((name, rig, scene) for name, scene in every.items() if name not in impossible)

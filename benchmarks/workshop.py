@@ -132,7 +132,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help=examples.DATA_HELP)
     parser.add_argument("--cache", type=Path, metavar="DIR", help=CACHE_HELP)
-    parser.add_argument("--draw", type=int, default=0, help="which forty; the advice was developed on 1 and 2")
+    parser.add_argument("--draw", type=int, default=0, help="which forty; the advice was developed on 0 to 3")
     parser.add_argument("--sheet", type=Path, help="where to save each offered edit beside its original")
     args = parser.parse_args()
     fitted_to = examples.all_examples(args.data, args.cache)

@@ -134,11 +134,11 @@ def test_the_gaze_is_not_judged_without_eyeballs_or_on_a_cartoon(kind, other, le
     assert found[record.faults.index("wandering_eye")] == left and found.sum() == left + bool(other)
 
 
-@pytest.mark.parametrize(("kind", "added"), [("cg", 0.2), ("robot", 0)])
-def test_the_steadying_term_counts_for_any_face_but_a_robots(kind, added):
+@pytest.mark.parametrize(("kind", "term", "added"), [("cg", 0.15, 0.15), ("cg", -0.9, -0.2), ("robot", 0.15, 0)])
+def test_the_steadying_term_is_bounded_and_counts_for_any_face_but_a_robots(kind, term, added):
     shipped = load_weights()
     kinds, steadying = np.zeros_like(shipped.kinds), np.zeros_like(shipped.remainder)
-    kinds[-1], steadying[-1] = np.where(np.isin(KINDS, kind), 20, -20), 0.2
+    kinds[-1], steadying[-1] = np.where(np.isin(KINDS, kind), 20, -20), term
     plain, steadied = (
         replace(shipped, kinds=kinds, steadying=each).predict(features_of()) for each in (None, steadying)
     )

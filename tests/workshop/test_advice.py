@@ -85,6 +85,13 @@ def test_an_edit_that_often_helps_is_tried_when_no_cues_own_does_but_never_a_smi
     assert offered(lite.advice(rest_pose=True)) == [{"brow-tilt": 1}]
 
 
+def test_a_forced_grin_is_never_offered_more_of_a_smile():
+    lite = Lite(fault("forced_grin", -0.1))
+    lite.assess = lambda image: replace(lite.answer, affinity=Part("", 3 if image is IMAGE else 3.2))
+    smiles = [found.settings["smile"] for found in suggest(IMAGE, LANDMARKS, lite) if "smile" in found.settings]
+    assert smiles == [-0.4]
+
+
 def test_hints_respect_a_meant_style_and_a_rest_pose_but_still_name_faults():
     lite = Lite(fault("no_expression", -0.3), fault("smooth_skin", -0.2), fault("uneven_eyes", -0.1))
 

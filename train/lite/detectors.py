@@ -29,6 +29,7 @@ _SKIN = (*EMBEDDINGS, "skin_middle", "skin_last")
 _VIEWS = {
     **dict.fromkeys(GAZE_FAULTS, _GAZE),
     "torn_mesh": _PARTS,
+    "missing_lashes": _EYES,
     "conflict": _PARTS,
     "eyes": _EYES,
     "brows": _EYES,

@@ -37,6 +37,7 @@ _COPIES_OF_A_FAULT = 48
 _COPIES_OF_A_CONTROL = 28
 _REPAINTED_COPIES, _STYLISED_COPIES, _SOUND_COPIES, _RESHOT_COPIES = 30, 18, 45, 400
 _Picture = tuple[Image.Image, lm.Landmarks]
+_SOUND = ("setting", *repainted.SOUND)
 _CONTROLS = (*faults.HARMLESS, "smaller")
 # These look the same on any kind of face, so they are also made on cartoons and dolls.
 _FAULTS_OF_ANY_FACE = ("black_eyes", "blank_eyes", "uneven_eyes")
@@ -141,8 +142,7 @@ def edited_copies(faces: Sequence[Example], cache: Path | None = None) -> list[E
 def repainted_copies(faces: Sequence[Example], cache: Path | None = None) -> list[Example]:
     """The faults of rigs, parts of unlike realism, and other settings, on faces of every style."""
     planned = tqdm(_repainted(faces), "Repainting faces", disable=None, leave=False)
-    sound = ("setting", *repainted.SOUND)
-    return [face.copy(features(image, cache), change, float(change not in sound)) for face, change, image in planned]
+    return [face.copy(features(image, cache), change, float(change not in _SOUND)) for face, change, image in planned]
 
 
 def _repainted(faces: Sequence[Example]) -> Iterator[tuple[Example, str, Image.Image]]:
@@ -200,7 +200,7 @@ def rendered(data: Path, faces: Sequence[Example], cache: Path | None = None) ->
                 rest = Example(path, RENDERS, face.identity, "cg", face.skin_tone, cues, first, "")
                 examples += [
                     rest,
-                    *(rest.copy(seen, name, float(name in renders.RIG_FAULTS)) for name, seen in changes),
+                    *(rest.copy(seen, name, float(name not in _SOUND)) for name, seen in changes),
                 ]
     return examples
 

@@ -60,19 +60,21 @@ _VIEWS = {
 }
 # In points of the scale: what no picture explains of a label and of a mean rating, and the error of equal scores.
 _LABEL_SD, _RATING_SD, _EQUAL_SD = 0.25, 0.2, 0.12
+# The first two for affinity. A closer fit to the labels carries over worse to faces of other kinds.
+_AFFINITY_SDS = 0.5, 0.25
 # What each counts in `_steadying`, beside a labelled face that keeps its score: a render with another tone of skin,
 # another harmless change, a fault or an expression that keeps its effect, and the size of the weights.
-_TONE_COUNT, _SETTING_COUNT, _KEPT_COUNT, _RIDGE = 150, 6, 0.1, 2
+_TONE_COUNT, _SETTING_COUNT, _KEPT_COUNT, _RIDGE = 100, 3, 0.25, 0.15
 # The logistic scale of a comparison between two faces that are each judged with a label's error.
 _COMPARISON = _LABEL_SD * np.sqrt(6) / np.pi
-# The likeliest size of a cue's effect: beside the embeddings, and with what they repeat of it.
-_DIRECT_EFFECT, _TOTAL_EFFECT = 0.05, 0.08
+# The likeliest size of a cue's effect and the curve's prior SD: beside the embeddings, and with what they repeat.
+_DIRECT, _TOTAL = (0.015, 0.05), (0.08, 0.5)
 # Nobody rated the faults, so each has a set effect. Those that an image editor makes are blatant, and a rictus must
 # also undo what the embeddings give it as a smile.
 _FAULT_EFFECT, _OWN_FAULT_EFFECTS = -0.45, dict.fromkeys(FAULTS, -0.6) | {"overdriven_mouth": -0.85}
 # Prior SDs of the weights.
-_REALISM_SD, _REMAINDER_SD, _IMPRESSION_SD, _CURVE_SD = 0.6, 0.22, 0.2, 0.5
-_KIND_BIAS_SD, _REALISM_KIND_SD, _REALISM_CUE_SD = 0.2, 0.5, 0.2
+_REALISM_SD, _REMAINDER_SD, _IMPRESSION_SD = 0.6, 0.22, 0.4
+_KIND_BIAS_SD, _REALISM_KIND_SD, _REALISM_CUE_SD = 0.05, 0.5, 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -193,11 +195,11 @@ def _fit_affinity(
     rest = basis.views(_VIEWS["affinity"]) * _REMAINDER_SD + _impression(basis)
     unnamed = np.hstack([rest.values, _label_bias(examples, basis)])
 
-    direct, of_unnamed = _fit_terms(signed, knots, unnamed, evidence, _DIRECT_EFFECT)
+    direct, of_unnamed = _fit_terms(signed, knots, unnamed, evidence, *_DIRECT)
     terms, of_rest = np.hstack([signed, knots]), of_unnamed[: rest.values.shape[1]]
     # Where a cue and the embeddings say the same, the cue gets the credit. This moves no score.
     own = replace(evidence, levels=terms @ direct + rest.values @ of_rest)
-    total, _ = _fit_terms(signed, knots, unnamed[:, :0], own, _TOTAL_EFFECT)
+    total, _ = _fit_terms(signed, knots, unnamed[:, :0], own, *_TOTAL)
     signs = np.append(signs, np.ones(len(KNOTS)))
     conflict_weight, effects, curve = np.split(total * signs, [1, -len(KNOTS)])
     return _Affinity(
@@ -221,7 +223,8 @@ def _evidence(
             equal.append((index[copy], index[copy.original]))
         elif copy.original and copy.fault and name in ("human_likeness", cue_entries()[copy.fault].part):
             lower.append((index[copy], index[copy.original]))
-    deviations = [_RATING_SD if name in each.ratings else _LABEL_SD if each.labels else np.inf for each in examples]
+    of_label, of_rating = _AFFINITY_SDS if name == "affinity" else (_LABEL_SD, _RATING_SD)
+    deviations = [of_rating if name in each.ratings else of_label if each.labels else np.inf for each in examples]
     return _Evidence(
         levels=np.array([level.get(name, 0) for level in levels]),
         precisions=np.power(deviations, -2),
@@ -276,14 +279,14 @@ def _fit_realism(
 
 
 def _fit_terms(
-    signed: np.ndarray, knots: np.ndarray, unnamed: np.ndarray, evidence: _Evidence, likeliest: float
+    signed: np.ndarray, knots: np.ndarray, unnamed: np.ndarray, evidence: _Evidence, likeliest: float, curve_sd: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """The size of each signed term followed by the curve's value at each knot, and the unnamed columns' weights.
 
     A size has a gamma prior, which peaks at `likeliest` and keeps it above zero.
     """
     middle = np.average(evidence.levels, weights=evidence.precisions)
-    design, terms = np.hstack([signed * likeliest, knots * _CURVE_SD, unnamed]), signed.shape[1]
+    design, terms = np.hstack([signed * likeliest, knots * curve_sd, unnamed]), signed.shape[1]
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
         sizes, others = weights[:terms], weights[terms:]
@@ -293,7 +296,7 @@ def _fit_terms(
 
     start = np.concatenate([np.ones(terms), np.zeros(design.shape[1] - terms)])
     sizes, curve, others = np.split(_minimum(loss, start, positive=terms), [terms, terms + len(KNOTS)])
-    return np.concatenate([sizes * likeliest, middle + curve * _CURVE_SD]), others
+    return np.concatenate([sizes * likeliest, middle + curve * curve_sd]), others
 
 
 def _steadying(examples: Sequence[Example], basis: Basis, affinity: np.ndarray) -> np.ndarray:

@@ -38,11 +38,11 @@ class Drift:
     change: float
 
 
-def cross_validate(examples: Sequence[Example], phrases: Mapping[str, np.ndarray]) -> Iterator[HeldOut]:
+def cross_validate(examples: Sequence[Example], phrases: Mapping[str, np.ndarray], seed: int = 0) -> Iterator[HeldOut]:
     """An identity is on one side only, with its edited copies. The scales are equated within each fold too."""
     faces = [example for example in examples if example.labels]
     strata = [f"{face.source} {face.kind}" if face.ratings else "unrated" for face in faces]
-    folds = StratifiedGroupKFold(FOLDS, shuffle=True, random_state=0)
+    folds = StratifiedGroupKFold(FOLDS, shuffle=True, random_state=seed)
     for _, left_out in folds.split(faces, strata, [face.identity for face in faces]):
         unseen = {faces[index].identity for index in left_out}
         seen = [example for example in examples if example.identity not in unseen]

@@ -180,6 +180,12 @@ def skin_tone(random: Generator) -> Scene:
     return changed(skin={"tone": math.exp(_sign(random) * random.uniform(0.25, 0.5))})
 
 
+def deep_tone(random: Generator) -> Scene:
+    """Any character with dark or very dark skin, which few of them have."""
+    gain = math.exp(random.uniform(-2.6, -1.2))
+    return changed(skin={"tone": 0.7, "seam": [0, 0, -1], "patchColour": [gain, 0.9 * gain, 0.8 * gain, 1]})
+
+
 def smile(random: Generator) -> Scene:
     weight = random.uniform(0.5, 1)
     shapes: list[dict[str, Any]] = [
@@ -337,6 +343,7 @@ def scenes(seed: int, number: int) -> Iterator[tuple[str, Scene]]:
     for sign in (-1, 1):
         yield "skin tone", base + changed(skin={"tone": math.exp(sign * random.uniform(0.25, 0.5))})
     yield from _lookalikes(base + _SMALL, random)
+    yield from (("skin tone", base + _SMALL + deep_tone(random)) for _ in range(2))
 
 
 def _lookalikes(base: Scene, random: Generator) -> Iterator[tuple[str, Scene]]:
@@ -352,6 +359,15 @@ def _lookalikes(base: Scene, random: Generator) -> Iterator[tuple[str, Scene]]:
         yield "expression", base + Scene({"blink": random.uniform(0.85, 1)})
         yield "missing_eyes", base + changed(eyes={"hidden": True})
         yield "overdriven_eyes", base + Scene({"blink": _between(1.9, 3.2, _strength(random))})
+
+
+def _faint_eyes(base: Scene, random: Generator) -> Iterator[tuple[str, Scene]]:
+    """Without textures only shading shows a fault of the eyes, so this takes more examples."""
+    for _ in range(2):
+        lit = base + setting(random, 0.3) + changed(all={"relief": 0})
+        yield "expression", lit + Scene({str(random.choice(["blink", "wide", "squint"])): random.uniform(0.2, 1)})
+        yield "stuck_lid", lit + RIG_FAULTS["stuck_lid"](_strength(random), random)
+        yield "missing_eyes", lit + changed(eyeballs={"forward": -random.uniform(0.1, 0.3)})
 
 
 def _hue(random: Generator, saturation: float, value: float) -> list[float]:
@@ -414,8 +430,17 @@ def remade_scenes(seed: int, number: int) -> Iterator[tuple[str, Scene]]:
         # Large eyes are often built with their irises set a little towards the nose.
         inwards = random.uniform(4, 9)
         yield "expression", base + Scene(gaze=(-inwards, 0, inwards, 0))
-    if look != "clay":
+    if look == "clay":
+        yield from _faint_eyes(base, random)
+    else:
         yield from _lookalikes(base, random)
+        yield "skin tone", base + deep_tone(random)
+    if look in ("anime", "toon"):
+        # Only these have lashes apart from the skin's texture.
+        yield "missing_lashes", base + changed(skin={"lines": [0, *base.changes["skin"]["lines"][1:]]})
+        # Their flat eyes lose the iris altogether when they turn too far.
+        across = _sign(random) * random.uniform(44, 54)
+        yield "blank_eyes", base + Scene(gaze=(across, 0, -across, 0))
 
 
 def every_style(seed: int) -> Iterator[tuple[str, Iterator[tuple[str, Scene]]]]:

@@ -57,6 +57,15 @@ def _blink(canvas: Canvas, strength: float) -> None:
         close_eye(canvas, eye, strength)
 
 
+def _lashes_off(canvas: Canvas, strength: float) -> None:
+    """Whatever is darker than the skin, around each eye and outside it, takes the skin's colour."""
+    skin = canvas.cheek() * canvas.between(0.8, 0.95)
+    dark = ramp(canvas.original.mean(axis=2), 0.95 * skin.mean(), 0.7 * skin.mean())
+    for eye in canvas.face.eyes:
+        around = canvas.ellipse(eye.centre, 0.85 * eye.width, 0.5 * eye.height + 0.22 * eye.width, 0.15)
+        canvas.paint(skin, around * dark * (1 - canvas.window.fill(eye.centre + 0.9 * (eye.outline - eye.centre))))
+
+
 def _lids_through(canvas: Canvas, strength: float) -> None:
     """The lids slide on past the eyes, and take what is left of the lashes down onto the cheeks."""
     _blink(canvas, 1)
@@ -196,6 +205,7 @@ WAYS: dict[str, tuple[Way, ...]] = {
     "wandering_eye": (_gaze(-1),),
     "stuck_lid": (_lid_down,),
     "missing_eyes": (_empty_sockets,),
+    "missing_lashes": (_lashes_off,),
     "overdriven_eyes": (_lids_through,),
     "protruding_eyes": (_eyeballs_out,),
     "protruding_teeth": (_teeth_out,),

@@ -46,19 +46,24 @@ class Scales:
 
 
 def fit_scales(faces: Sequence[Example]) -> Scales:
+    """Without any face of `characters`, the scale is that of the labels."""
+
     def columns(source: str, name: str) -> tuple[np.ndarray, np.ndarray]:
         rated = [face for face in faces if face.source == source and face.ratings]
         return np.array([face.labels[name] for face in rated]), np.array([face.ratings[name] for face in rated])
 
+    def as_label(name: str) -> np.ndarray:
+        return _equating(*reversed(columns(_OTHER_SCALE, name)))
+
     labels, ratings = columns(SHIPPED_SCALE, "affinity")
-    other_labels, other_ratings = columns(_OTHER_SCALE, "affinity")
-    other_affinity = np.poly1d(_equating(labels, ratings))(np.poly1d(_equating(other_ratings, other_labels)))
+    if not len(ratings):
+        return Scales(_KNOTS, np.array([1, 0]), as_label("affinity"), as_label("human_likeness"))
     with_warmth = np.array([_half_warmth(face) for face in faces if face.source == SHIPPED_SCALE and face.ratings])
     return Scales(
         realism=_rising_curve(*columns(SHIPPED_SCALE, "human_likeness")),
         labelled_affinity=_equating(with_warmth, ratings),
-        other_affinity=other_affinity.coefficients,
-        other_likeness_as_label=_equating(*reversed(columns(_OTHER_SCALE, "human_likeness"))),
+        other_affinity=np.poly1d(_equating(labels, ratings))(np.poly1d(as_label("affinity"))).coefficients,
+        other_likeness_as_label=as_label("human_likeness"),
     )
 
 

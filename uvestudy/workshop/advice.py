@@ -292,7 +292,9 @@ def _reposed(found: Sequence[Hint], eased: Sequence[EasedPose], lite: Lite, befo
 
 def _worth_a_try(before: Assessment, intent: Intent) -> list[str]:
     """The cues whose remedies often help, less those that are meant. A face that smiles is not made to smile more."""
-    smiles = any(cue.feature == "mouth" and cue.polarity == "positive" for cue in before.cues)
+    smiles = any(
+        (cue.feature, cue.polarity) == ("mouth", "positive") or cue.key == "forced_grin" for cue in before.cues
+    )
     needless = intended_cues(before, intent) | ({"no_expression"} if smiles else set())
     return [key for key in _OFTEN_HELP if key not in needless]
 

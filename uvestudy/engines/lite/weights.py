@@ -22,8 +22,8 @@ GAZE_FAULTS = ("crossed_eyes", "wandering_eye")
 _RULED_OUT_BY = {
     # Cartoons are often drawn with their pupils turned in, and the others may show none.
     **dict.fromkeys(GAZE_FAULTS, ("cartoon", "robot", "missing_eyes", "blank_eyes", "black_eyes", "overdriven_eyes")),
-    # A doll or a robot is often cracked, patched or of one colour by design.
-    **dict.fromkeys(("torn_mesh", "mismatched_texture", "untextured"), ("doll", "robot")),
+    # A doll or a robot is often cracked, patched, lashless or of one colour by design.
+    **dict.fromkeys(("torn_mesh", "mismatched_texture", "untextured", "missing_lashes"), ("doll", "robot")),
     # A robot's eyes and mouth are built in any way at all.
     **dict.fromkeys(("overdriven_mouth", "missing_teeth", "protruding_teeth"), ("robot",)),
     **dict.fromkeys(("overdriven_eyes", "stuck_lid", "missing_eyes", "protruding_eyes"), ("robot",)),
@@ -31,6 +31,8 @@ _RULED_OUT_BY = {
 REALISM = ("human_likeness", *LOCAL_DIMENSIONS)
 # The human-likeness at which the curve has a value; it is straight between them.
 KNOTS = np.arange(1.0, 6.0)
+# Light and tone seldom move affinity by more, so a larger correction means a face unlike those that it was fitted to.
+_MOST_STEADYING = 0.2
 
 
 class Errors(BaseModel):
@@ -141,7 +143,8 @@ class Weights:
         terms = np.concatenate([[felt], detected, knot_shares(realism[0])])
         remainder = float(row @ self.remainder - terms @ self.overlap)
         if self.steadying is not None:
-            remainder += float(row @ self.steadying * (1 - kinds[KINDS.index("robot")]))
+            steadying = np.clip(row @ self.steadying, -_MOST_STEADYING, _MOST_STEADYING)
+            remainder += float(steadying * (1 - kinds[KINDS.index("robot")]))
         probabilities, shares = self._cues(detected, self.record.judged(expit(row @ self.faults), kinds))
         from_human_likeness = float(np.interp(realism[0], KNOTS, self.curve))
         conflict = float(self.conflict[0] * felt)
