@@ -1,72 +1,69 @@
 """Tune SmolVLM-256M to write the four stages, and to write the score alone, and score both against people's ratings.
 
-It learns from model-labelled faces and their cut-outs, and from no rating. It is tested on `characters`, whose
-identities it never sees.
-Everything is kept in --output, so a second call resumes or only reports.
+It learns from a starter set, whose teacher is `lite` fitted without `characters`. It is tested on those, so neither it
+nor its teacher has seen their identities. Everything is kept in --output, so a second call resumes or only reports.
 """
 
 import random
 import statistics
 from argparse import ArgumentParser
-from collections.abc import Sequence
-from itertools import product
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-import pandas as pd
+from PIL.Image import Image
 
+from train.lite.basis import embedded
+from train.lite.cache import CACHE_HELP
+from train.lite.examples import DATA_HELP, Example, all_examples, features
+from train.lite.fitting import all_prompts, fit
 from uvestudy.cli import terminal
-from uvestudy.faces.finder import find_faces
-from uvestudy.files.images import load_image, png_bytes
+from uvestudy.engines.base import Engine
+from uvestudy.engines.lite.answers import answer
+from uvestudy.files.images import load_image
 from uvestudy.files.options import TableOptions
 from uvestudy.files.ratings import read_rated_images
-from uvestudy.files.whole import whole_file, write_json_lines
-from uvestudy.pcot.assessment import PARTS, SCORED_PARTS
+from uvestudy.files.whole import write_json_lines
+from uvestudy.pcot.assessment import Assessment
 from uvestudy.pcot.queries import query_for
 from uvestudy.report.document import Paragraph, Section
 from uvestudy.report.plain import as_text
 from uvestudy.settings import Settings
 from uvestudy.training.answers import Answer, Entrant, ask
-from uvestudy.training.cutouts import cut_out
 from uvestudy.training.lines import Line, read_lines
 from uvestudy.training.recipe import read_recipe
 from uvestudy.training.run import Run, train
-from uvestudy.training.starter import RECIPE_CHANGES
+from uvestudy.training.starter import RECIPE_CHANGES, starter_lines
 from uvestudy.training.tables import evaluation_section
 
-LABELS = Path(__file__).parents[1] / "train" / "data" / "lite_labels.csv"
-RATIONALES = LABELS.with_name("rationales.csv")
 COMPARED = ("image-only", "full")
 RATED = ("human_likeness", "affinity")
 JUDGED = 20
-CUTOUTS = 2
 CHANGES = (*RECIPE_CHANGES, "epochs=1", "batch=8", "speed.device_batch=8", "lora.dropout=0")
 
 
-def training_rows(data: Path, copies: Path) -> list[dict]:
-    """Each labelled face with its rationale, as it is and cut out on other backgrounds."""
-    labels = pd.read_csv(LABELS)
-    tested = labels.identity[labels["set"] == "characters"]
-    labels = labels[~labels.identity.isin(tested)].merge(
-        pd.read_csv(RATIONALES), on=["set", "image"], suffixes=("_score", "")
-    )
-    rows = []
-    for label in labels.to_dict("records"):
-        parts = {part: {"text": label[part]} for part in PARTS}
-        for part in SCORED_PARTS:
-            parts[part] |= {"score": label[f"{part}_score"], "score_source": "model"}
-        pictures = with_cutouts(data / label["set"] / "images" / label["image"], copies / label["set"])
-        rows += [{"image": str(path.resolve()), "split": "train", "review": "unreviewed", **parts} for path in pictures]
-    return rows
+class Teacher(Engine):
+    """`lite`, fitted anew to the `examples`."""
+
+    name, standing = "lite", ""
+
+    def __init__(self, examples: Sequence[Example], cache: Path | None) -> None:
+        self._weights, self._cache = fit(examples, embedded(all_prompts(), cache)), cache
+
+    def assess_many(self, images: Iterable[Image]) -> Iterator[Assessment]:
+        for image in images:
+            seen = features(image, self._cache)
+            yield answer(seen, self._weights.predict(seen), {})
 
 
-def with_cutouts(picture: Path, folder: Path) -> list[Path]:
-    copies = [folder / f"{picture.stem}-{number}.png" for number in range(CUTOUTS)]
-    if not copies[-1].exists():
-        image = load_image(picture)
-        for face, copy in product(find_faces(image)[:1], copies):
-            with whole_file(copy) as draft:
-                draft.write_bytes(png_bytes(cut_out(image, face, random.Random(copy.name))))
-    return [picture, *filter(Path.exists, copies)]
+def untested(examples: Sequence[Example]) -> list[Example]:
+    tested = {example.identity for example in examples if example.source == "characters"}
+    return [example for example in examples if example.identity not in tested]
+
+
+def training_rows(data: Path, folder: Path, cache: Path | None) -> list[dict]:
+    examples = untested(all_examples(data, cache))
+    teacher, faces = Teacher(examples, cache), [example.path for example in examples if example.labels]
+    return [row for path in faces for row in starter_lines(load_image(path), path.stem, folder, teacher)]
 
 
 def rated_rows(data: Path) -> list[dict]:
@@ -78,11 +75,6 @@ def rated_rows(data: Path) -> list[dict]:
     ]
 
 
-def as_lines(rows: Sequence[dict], file: Path) -> list[Line]:
-    write_json_lines(file, rows)
-    return read_lines(file)
-
-
 def constant(lines: Sequence[Line], tested: Sequence[Line]) -> list[Answer]:
     """The mean score of `lines`, for every tested face."""
     means = {part: statistics.fmean(line.assessment.parts[part].score or 0 for line in lines) for part in RATED}
@@ -91,7 +83,7 @@ def constant(lines: Sequence[Line], tested: Sequence[Line]) -> list[Answer]:
 
 def answers_section(answers: Sequence[Answer], tested: Sequence[Line]) -> Section:
     """Answers that were not picked by merit, to be read beside the pictures."""
-    texts = {answer.image: answer.tries[-1].replace("\n", " | ") for answer in answers}
+    texts = {each.image: each.tries[-1].replace("\n", " | ") for each in answers}
     ranked = sorted(tested, key=lambda line: line.rating("affinity") or 0)
 
     def shown(lines: Sequence[Line]) -> list[str]:
@@ -108,15 +100,19 @@ def answers_section(answers: Sequence[Answer], tested: Sequence[Line]) -> Sectio
 
 def main() -> None:
     parser = ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, metavar="DATA", help="holds pool, mathur2016 and characters")
+    parser.add_argument("data", type=Path, metavar="DATA", help=DATA_HELP)
+    parser.add_argument("--cache", type=Path, metavar="DIR", help=CACHE_HELP)
     parser.add_argument("--output", type=Path, default=Path("runs/real"), metavar="DIR")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="change the recipe")
     parser.add_argument("--variants", nargs="+", choices=COMPARED, default=COMPARED)
     args = parser.parse_args()
 
     recipe = read_recipe("smolvlm-256m", [*CHANGES, *args.set])
-    tested = as_lines(rated_rows(args.data), args.output / "test.jsonl")
-    learnt = as_lines(training_rows(args.data, args.output / "cutouts"), args.output / "train.jsonl")
+    write_json_lines(args.output / "test.jsonl", rated_rows(args.data))
+    tested = read_lines(args.output / "test.jsonl")
+    if not (file := args.output / "train.jsonl").exists():
+        write_json_lines(file, training_rows(args.data, args.output, args.cache))
+    learnt = read_lines(file)
     for variant in args.variants:
         adapter, query = args.output / variant, query_for(variant, tuned=True)
         train(Run(recipe, adapter, variant, cache=args.output / "features"), learnt)

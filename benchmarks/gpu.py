@@ -22,13 +22,12 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-import pandas as pd
 import torch
 from PIL.Image import Image
 
 from benchmarks import random_qwen
 from benchmarks.decoding import against_loop
-from benchmarks.full_against_image_only import RATIONALES
+from train.mathur2016 import RATIONALES
 from uvestudy.cli import terminal
 from uvestudy.engines import guide
 from uvestudy.engines.backbones import choose_device, choose_dtype, load_backbone, load_processor
@@ -123,9 +122,10 @@ def check_answers(folder: Path, faces: Sequence[Image]) -> None:
 
 def training_lines(count: int, scratch: Path) -> list[Line]:
     """Drawn faces with other faces' rationales, which serves for timing alone."""
+    rationales = map(json.loads, RATIONALES.read_text(encoding="utf-8").splitlines())
     rows = [
-        {"image": file.path, "split": "train"} | {part: {"text": texts[part], "score": 3.0} for part in PARTS}
-        for file, texts in zip(image_files(FOLDER)[:count], pd.read_csv(RATIONALES).to_dict("records"), strict=False)
+        {"image": file.path, "split": "train"} | {part: {"score": 3.0} | texts[part] for part in PARTS}
+        for file, texts in zip(image_files(FOLDER)[:count], rationales, strict=False)
     ]
     (scratch / "lines.jsonl").write_text("\n".join(map(json.dumps, rows)), encoding="utf-8")
     return read_lines(scratch / "lines.jsonl")

@@ -1,7 +1,6 @@
 """Fitting a step to a GPU's memory, the check of a machine, and training as the researcher's job."""
 
 import re
-from pathlib import Path
 from types import SimpleNamespace
 
 import pandas as pd
@@ -13,6 +12,7 @@ from benchmarks.random_qwen import TEXT
 from tests.hub_mock import mock_hub
 from tests.rationales.scripts import add_rated, draft
 from tests.train.runs import RECIPE_OF, tiny_changes
+from train.lite.examples import LABELS
 from uvestudy import fits
 from uvestudy.engines.loading import load_engine
 from uvestudy.engines.vlm import VlmEngine
@@ -54,15 +54,11 @@ def test_the_machine_check_runs_every_stage_at_a_tiny_size(capsys):
     assert len(re.findall("…$", printed, re.MULTILINE)) == printed.count("done in") == 11
 
 
-def test_the_real_run_learns_none_of_the_rated_identities(shared, tmp_path, monkeypatch):
-    identities = pd.read_csv(real_run.LABELS, index_col="image").identity
-    monkeypatch.setattr(real_run, "with_cutouts", lambda picture, folder: [picture])  # They take minutes to make.
-    learnt, tested = (
-        [identities[Path(line["image"]).name] for line in lines]
-        for lines in (real_run.training_rows(shared / "data", tmp_path), real_run.rated_rows(shared / "data"))
-    )
-    assert (len(learnt), len(tested)) == (641, 55)
-    assert not set(learnt) & set(tested)
+def test_neither_the_real_run_nor_its_teacher_learns_a_tested_identity():
+    faces = [SimpleNamespace(source=row.set, identity=row.identity) for row in pd.read_csv(LABELS).itertuples()]
+    learnt = real_run.untested(faces)
+    assert len(learnt) == 656
+    assert {face.identity for face in learnt}.isdisjoint(face.identity for face in faces if face.source == "characters")
 
 
 def test_the_job_stops_resumes_scores_publishes_and_outlives_its_folder(

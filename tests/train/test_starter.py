@@ -12,6 +12,7 @@ from tests.rationales.scripts import add_rated
 from tests.train.runs import tiny_changes, tiny_recipe
 from uvestudy import fits
 from uvestudy.engines.base import Engine
+from uvestudy.engines.loading import load_engine
 from uvestudy.engines.vlm import VlmEngine
 from uvestudy.faces.finder import find_faces
 from uvestudy.files.images import load_image
@@ -20,7 +21,7 @@ from uvestudy.library import list_stimuli
 from uvestudy.pcot.assessment import PARTS, REAL_PERSON, Assessment, Part
 from uvestudy.practice.faces import FOLDER
 from uvestudy.training import jobs, starter
-from uvestudy.training.cutouts import cut_out
+from uvestudy.training.cutouts import cut_out, head_mask
 from uvestudy.training.lines import read_lines, split_of
 from uvestudy.training.loop import summed_loss
 from uvestudy.training.lora import with_adapter
@@ -40,12 +41,11 @@ class Teacher(Engine):
         return (Assessment(self.name, note=self.note, **parts) for _ in images)
 
 
-@pytest.fixture(autouse=True)
-def turned_variants(monkeypatch):
-    def variants(image, chance, edits):
-        return [image.rotate(180), *([image.rotate(90)] if edits else [])]
-
-    monkeypatch.setattr(starter, "_variants", variants)
+@pytest.fixture
+def with_faces(monkeypatch):
+    """The pictures to learn from, which are only noise, are labelled as a drawn face."""
+    lines, face = starter.starter_lines, load_image(FOLDER / "bob.jpg").reduce(2)
+    monkeypatch.setattr(starter, "starter_lines", lambda image, *others: lines(face, *others))
 
 
 def test_soft_labels_are_centred_on_the_score_and_stay_on_the_scale():
@@ -79,8 +79,8 @@ def test_no_face_is_tested_that_the_teacher_saw_and_none_that_is_held_out_is_lea
     assert starter.starter_split(store, (tested[0].phash,)) == (learnt, tested[1:])
 
 
-@pytest.mark.parametrize(("note", "each"), [(None, 3), (REAL_PERSON, 2)])
-def test_labels_are_marked_as_a_models_and_real_people_are_not_edited(store, tmp_path, note, each):
+@pytest.mark.parametrize(("note", "each"), [(None, 5), (REAL_PERSON, 3)])
+def test_labels_are_marked_as_a_models_and_real_people_are_not_edited(store, tmp_path, with_faces, note, each):
     add_rated(store, 5)
     starter.write_starter_set(store, tmp_path / "set", Teacher(note), SILENT)
     lines = read_lines(tmp_path / "set" / "rationales.jsonl")
@@ -88,23 +88,26 @@ def test_labels_are_marked_as_a_models_and_real_people_are_not_edited(store, tmp
     assert all(line.rating("affinity") for line in split_of(lines, "test"))
 
 
-def test_one_call_builds_the_set_and_tunes_and_the_card_says_how(store, settings, backbone, monkeypatch):
+def test_one_call_builds_the_set_and_tunes_and_the_card_says_how(store, settings, backbone, with_faces, monkeypatch):
     monkeypatch.setattr(jobs, "load_lite", Teacher)
     monkeypatch.setattr("os.nice", lambda by: None)
     monkeypatch.setitem(VlmEngine.__init__.__kwdefaults__, "max_new_tokens", 4)
     add_rated(store, 4)
     changes = tiny_changes("smolvlm", backbone("smolvlm"), "epochs=1")
-    assert "9 pictures that lite labelled" in jobs.train_adapter(settings, "smolvlm-256m", None, changes)
+    assert "15 pictures that lite labelled" in jobs.train_adapter(settings, "smolvlm-256m", None, changes)
     folder = store.home / fits.list_fits(store)[0].model
-    assert "9 of the training lines are model-labelled by uvestudy's `lite`" in (folder / "README.md").read_text()
+    assert "15 of the training lines are model-labelled by uvestudy's `lite`" in (folder / "README.md").read_text()
     assert json.loads((folder / "training.json").read_text())["recipe"]["loss"]["score_spread"] > 0
+    assert load_engine(str(folder), settings).decoding == "expected"
+    assert load_engine(str(folder), settings, decoding="free").decoding == "free"
+    assert [path.name.split("-")[0] for path in (folder / "answers").iterdir()] == ["expected"]
 
 
 def test_a_cut_out_keeps_the_face_and_loses_the_scene():
     face = load_image(FOLDER / "bob.jpg")
     scene = ImageOps.expand(face, face.width // 2, (0, 200, 0))
     (found,) = find_faces(scene)
-    copies = [cut_out(scene, found, random.Random(seed)) for seed in range(3)]
+    copies = [cut_out(scene, found, head_mask(scene, found), random.Random(seed)) for seed in range(3)]
     assert len({copy.getpixel((0, 0)) for copy in copies}) == 3
     for copy in copies:
         assert (np.asarray(copy) == (0, 200, 0)).all(axis=2).mean() < 0.01

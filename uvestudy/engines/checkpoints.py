@@ -53,12 +53,13 @@ def load_vlm(
             f"{spec} cannot be loaded as a vision-language model ({cause}). Give a Qwen3-VL, InternVL (an -HF "
             "release), LLaVA or SmolVLM model with safetensors weights, or an adapter over one."
         ) from None
+    query = query or (info.query if info else FULL)
     return VlmEngine(
         model,
         processor,
         _name_of(folder) if Path(spec).expanduser().is_dir() else spec,
-        query=query or (info.query if info else FULL),
-        decoding=decoding,
+        query=query,
+        decoding=decoding or (info.decoding if info and query.headed else None),
         batch_size=batch_size,
         standing=(info and info.standing) or (UNMEASURED if info or base else UNTUNED),
         training_hashes=info.training_hashes if info else (),

@@ -4,6 +4,7 @@ import json
 import operator
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
+from typing import Literal
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -19,12 +20,16 @@ _FORMAT = 1
 
 @dataclass(frozen=True)
 class AdapterInfo:
-    """`training_hashes` are perceptual hashes. `standing` says how well the adapter is known to do, if measured."""
+    """`training_hashes` are perceptual hashes. `standing` says how well the adapter is known to do, if measured.
+
+    `decoding` is the one that it was trained for, where that is not the usual one.
+    """
 
     variant: str
     query: Query
     training_hashes: tuple[Hash, ...] = ()
     standing: str | None = None
+    decoding: Literal["expected"] | None = None
 
 
 def write_adapter_info(folder: Path, info: AdapterInfo) -> None:
@@ -37,10 +42,10 @@ def read_adapter_info(folder: Path) -> AdapterInfo | None:
     if not path.is_file():
         return None
     try:
-        saved = json.loads(path.read_bytes())
+        saved = {"decoding": None} | json.loads(path.read_bytes())
         if operator.index(saved["format"]) > _FORMAT:
             raise Refusal(f"{path} was written by a newer uvestudy. Upgrade to use this adapter.")
-        # No key takes its default: without its hashes, an adapter's training faces would pass for unseen ones.
+        # No other key takes its default: without its hashes, the training faces would pass for unseen ones.
         written = {field.name: saved[field.name] for field in fields(AdapterInfo)}
         info = TypeAdapter(AdapterInfo).validate_python(written)
         if not saved["query"]["parts"] or not set(info.query.parts) <= set(PARTS):

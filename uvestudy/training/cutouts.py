@@ -16,9 +16,8 @@ from uvestudy.faces.geometry import FaceShape, Window
 _SIDE = 160
 
 
-def cut_out(image: Image.Image, face: Face, chance: random.Random) -> Image.Image:
+def cut_out(image: Image.Image, face: Face, mask: Image.Image, chance: random.Random) -> Image.Image:
     """The head alone on a plain colour, closely framed, and mirrored half of the time."""
-    mask = _head_mask(image, face).resize(image.size, Image.Resampling.BILINEAR)
     grey, tint = chance.uniform(60, 230), chance.choice([0, 0, 30])
     red, green, blue = (round(grey + chance.uniform(-tint, tint)) for _ in range(3))
     pasted = Image.composite(image.convert("RGB"), Image.new("RGB", image.size, (red, green, blue)), mask)
@@ -31,7 +30,7 @@ def cut_out(image: Image.Image, face: Face, chance: random.Random) -> Image.Imag
     return ImageOps.mirror(framed) if chance.random() < 0.5 else framed
 
 
-def _head_mask(image: Image.Image, face: Face) -> Image.Image:
+def head_mask(image: Image.Image, face: Face) -> Image.Image:
     """White on the head and neck. The face is sure to be in, and whatever is beside or above the head's box is out."""
     small = ImageOps.contain(image.convert("RGB"), (_SIDE, _SIDE))
     left, top, right, bottom = np.multiply(face.box, small.width / image.width)
@@ -47,4 +46,5 @@ def _head_mask(image: Image.Image, face: Face) -> Image.Image:
     cv2.grabCut(np.asarray(small), labels, (0, 0, 0, 0), np.zeros((1, 65)), np.zeros((1, 65)), 2, cv2.GC_INIT_WITH_MASK)
     _, regions = cv2.connectedComponents(np.isin(labels, (cv2.GC_FGD, cv2.GC_PR_FGD)).astype(np.uint8))
     head = np.isin(regions, regions[inside])
-    return Image.fromarray(head.astype(np.uint8) * 255).filter(ImageFilter.MedianFilter(5))
+    smooth = Image.fromarray(head.astype(np.uint8) * 255).filter(ImageFilter.MedianFilter(5))
+    return smooth.resize(image.size, Image.Resampling.BILINEAR)

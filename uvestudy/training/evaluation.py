@@ -23,8 +23,8 @@ HELD_OUT = "a test split that it was not trained on"
 
 def measure(folder: Path, lines: Sequence[Line]) -> None:
     """Ask the adapter about the test split, and record how it did."""
-    tested = split_of(lines, "test")
-    answers = ask(str(folder), finished_adapter(folder)[1].query, tested, folder / "answers", Settings())
+    tested, info = split_of(lines, "test"), finished_adapter(folder)[1]
+    answers = ask(str(folder), info.query, tested, folder / "answers", Settings(), info.decoding or "free")
     record_results(folder, answers, mean_answers(split_of(lines, "train"), tested), tested, HELD_OUT)
 
 
@@ -79,18 +79,18 @@ def evaluate(
     # Listed first, so that a mistyped name is refused before any model has run.
     rows = [(spec, *asked) for spec in dict.fromkeys(specs) for asked in _settings_of(spec, untrained)]
     results = {}
-    for spec, setting, query in rows:
-        answers = ask(spec, query, tested, output / "answers", settings)
+    for spec, setting, query, decoding in rows:
+        answers = ask(spec, query, tested, output / "answers", settings, decoding)
         results[Entrant(spec, setting, query.parts if query else SCORED_PARTS)] = answers
         if read_record(Path(spec)):
             record_results(Path(spec), answers, means, tested, HELD_OUT)
     return results | ({MEAN: means} if means[0].scores else {})
 
 
-def _settings_of(spec: str, untrained: Sequence[str]) -> Iterator[tuple[str, Query | None]]:
+def _settings_of(spec: str, untrained: Sequence[str]) -> Iterator[tuple[str, Query | None, str]]:
     if parse_spec(spec).kind in ("lite", "calibrated"):
-        yield "calibrated", None
+        yield "calibrated", None, "free"
     elif not parse_spec(spec).is_remote and (info := read_adapter_info(fetch(spec, weights=False))):
-        yield f"tuned, {info.variant}", info.query
+        yield f"tuned, {info.variant}", info.query, info.decoding or "free"
     else:
-        yield from ((setting, query_for(setting)) for setting in untrained)
+        yield from ((setting, query_for(setting), "free") for setting in untrained)

@@ -21,7 +21,7 @@ from uvestudy import __version__
 from uvestudy.engines.backbones import choose_device, choose_dtype, load_backbone
 from uvestudy.engines.download import fetch
 from uvestudy.errors import Refusal
-from uvestudy.files.copies import near_copy
+from uvestudy.files.copies import copied_in
 from uvestudy.files.whole import drafts_in, whole_file
 from uvestudy.pcot.adapter import AdapterInfo, write_adapter_info
 from uvestudy.pcot.queries import query_for
@@ -176,7 +176,7 @@ def _earlier_work(run: Run, fingerprint: str) -> tuple[bool, dict | None]:
 def _warn_of_copies(lines: Sequence[Line]) -> None:
     learnt = [line.phash for line in lines if line.split == "train"]
     tested = (line for line in lines if line.split == "test")
-    if copies := [line.name for line in tested if any(near_copy(line.phash, phash) for phash in learnt)]:
+    if copies := [line.name for line in tested if copied_in(line.phash, learnt)]:
         say(f"Warning: these test images have near copies among the training images: {', '.join(copies)}.")
 
 
@@ -204,7 +204,10 @@ def _save(run: Run, model: PeftModel, processor: ProcessorMixin, learnt: Sequenc
     model.save_pretrained(run.output, save_embedding_layers=False)
     processor.save_pretrained(run.output)
     hashes = tuple(sorted(line.phash for line in learnt))
-    write_adapter_info(run.output, AdapterInfo(run.variant, query_for(run.variant, tuned=True), hashes))
+    query = query_for(run.variant, tuned=True)
+    # Soft labels spread a score over its neighbours, so the likeliest digits are a poor reading of it.
+    is_soft = run.recipe.loss.score_spread and query.headed
+    write_adapter_info(run.output, AdapterInfo(run.variant, query, hashes, decoding="expected" if is_soft else None))
     draw_curve(run.output, record.losses, len(record.losses))
     write_card(run.output, record)
     write_record(run.output, record)

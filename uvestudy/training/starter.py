@@ -1,6 +1,6 @@
 """A starter set: training lines that lite writes about a researcher's own faces, before she has any experts.
 
-Each face is labelled as it is, cut out on another background, and with a few edits. Every label is marked as a model's.
+Each face is shown as it is, cut out, with another expression and with a fault. Every label is marked as a model's.
 """
 
 import random
@@ -12,9 +12,9 @@ from PIL.Image import Image
 
 from uvestudy.engines.base import Engine
 from uvestudy.errors import Refusal
-from uvestudy.files.copies import near_copy
+from uvestudy.files.copies import copied_in
 from uvestudy.files.images import png_bytes
-from uvestudy.files.whole import write_json_lines
+from uvestudy.files.whole import whole_file, write_json_lines
 from uvestudy.jobs import Reporter
 from uvestudy.library import list_stimuli, open_image
 from uvestudy.pcot.assessment import PARTS, REAL_PERSON, SCORED_PARTS, Assessment
@@ -26,35 +26,35 @@ from uvestudy.store.stimuli import Stimulus
 # A few hundred lines teach little with the paper's loss and rate, which were set for people's reviewed rationales.
 RECIPE_CHANGES = ("epochs=3", "loss.score_weight=5", "loss.score_spread=0.4")
 LEAST_RATE = 1e-4
-_EDITS = ("eye-size", "eye-opening", "eye-symmetry", "black-eyes", "smile", "brow-tilt", "plastic-skin", "pale-skin")
-_EDITS_EACH = 2
+_CUTOUTS = 2
+_EXPRESSION = ("smile", "brow-tilt")
+_FAULTS = ("eye-size", "eye-opening", "eye-symmetry", "black-eyes", "plastic-skin", "pale-skin")
 _SIDE = 768
 
 
 def write_starter_set(store: Store, folder: Path, teacher: Engine, report: Reporter) -> None:
     """Write the lines and their pictures into `folder`. The test lines hold people's ratings and no text."""
     learnt, tested = starter_split(store, teacher.training_hashes)
-    (folder / "images").mkdir(parents=True)
     lines: list[dict[str, Any]] = []
-
-    def add(picture: Image, split: str, fields: dict[str, Any]) -> None:
-        name = f"images/{len(lines)}.png"
-        (folder / name).write_bytes(png_bytes(picture))
-        lines.append({"image": name, "split": split, **fields})
-
     for done, stimulus in enumerate(learnt):
         report.progress("Labelling your faces with lite", done, len(learnt))
-        for picture, answer in _labelled(open_image(store, stimulus), teacher, random.Random(stimulus.sha256)):
-            parts = {name: {"text": answer.parts[name].text} for name in PARTS}
-            scores = {name: {"score": answer.parts[name].score, "score_source": "model"} for name in SCORED_PARTS}
-            fields = {name: part | scores.get(name, {}) for name, part in parts.items()}
-            add(picture, "train", {"model": teacher.name, "review": "unreviewed", **fields})
+        lines += starter_lines(open_image(store, stimulus), stimulus.sha256, folder, teacher)
     if not lines:
         raise Refusal("lite found no clear face among your images. Import pictures that each show one face.")
     for stimulus in tested:
         ratings = {name: {"score": stimulus.ratings[name]} for name in SCORED_PARTS if name in stimulus.ratings}
-        add(open_image(store, stimulus), "test", ratings)
+        lines.append({"image": _saved(open_image(store, stimulus), stimulus.sha256, folder), "split": "test"} | ratings)
     write_json_lines(folder / LINES_FILE, lines)
+
+
+def starter_lines(image: Image, name: str, folder: Path, teacher: Engine) -> Iterator[dict[str, Any]]:
+    """The lines of one face and of its copies. `name` names their pictures in `folder`, and seeds the copies."""
+    for number, (picture, answer) in enumerate(_labelled(image, name, teacher)):
+        parts: dict[str, dict] = {part: {"text": answer.parts[part].text} for part in PARTS}
+        for part in SCORED_PARTS:
+            parts[part] |= {"score": answer.parts[part].score, "score_source": "model"}
+        path = _saved(picture, f"{name}-{number}", folder)
+        yield {"image": path, "split": "train", "model": teacher.name, "review": "unreviewed", **parts}
 
 
 def starter_split(store: Store, teachers_hashes: tuple[str, ...]) -> tuple[list[Stimulus], list[Stimulus]]:
@@ -68,33 +68,46 @@ def starter_split(store: Store, teachers_hashes: tuple[str, ...]) -> tuple[list[
     rated = [stimulus for stimulus in stimuli if "affinity" in stimulus.ratings]
     sides = split_stimuli(rated, PAPER_TEST_SHARE, PAPER_SEED) if rated else {}
     held_out = [stimulus for stimulus in stimuli if sides.get(stimulus.id, stimulus.split) == "test"]
-    learnt = [stimulus for stimulus in stimuli if not any(near_copy(stimulus.phash, s.phash) for s in held_out)]
-    unseen = [s for s in held_out if s in rated and not any(near_copy(s.phash, seen) for seen in teachers_hashes)]
+    learnt = [stimulus for stimulus in stimuli if not copied_in(stimulus.phash, (s.phash for s in held_out))]
+    unseen = [s for s in held_out if s in rated and not copied_in(s.phash, teachers_hashes)]
     return learnt, unseen
 
 
-def _labelled(image: Image, teacher: Engine, chance: random.Random) -> Iterator[tuple[Image, Assessment]]:
-    """The picture and its variants, each with the teacher's answer. Doubtful pictures are left out."""
+def _saved(picture: Image, name: str, folder: Path) -> str:
+    path = f"images/{name}.png"
+    with whole_file(folder / path) as draft:
+        draft.write_bytes(png_bytes(picture))
+    return path
+
+
+def _labelled(image: Image, name: str, teacher: Engine) -> Iterator[tuple[Image, Assessment]]:
+    """The picture and its copies, each with the teacher's answer. Doubtful pictures are left out."""
+    from uvestudy.faces.edits import edit
+    from uvestudy.faces.finder import find_faces
+    from uvestudy.training.cutouts import cut_out, head_mask
+
     image.thumbnail((_SIDE, _SIDE))
     (answer,) = teacher.assess_many([image])
     if isinstance(answer, Refusal) or answer.warning:
         return
     yield image, answer
-    # A real person has not agreed to be altered.
-    variants = list(_variants(image, chance, edits=0 if REAL_PERSON in (answer.note or "") else _EDITS_EACH))
-    for variant, label in zip(variants, teacher.assess_many(variants), strict=True):
-        if not (isinstance(label, Refusal) or label.warning):
-            yield variant, label
-
-
-def _variants(image: Image, chance: random.Random, edits: int) -> Iterator[Image]:
-    from uvestudy.faces.edits import EDITS, edit
-    from uvestudy.faces.finder import find_faces
-    from uvestudy.training.cutouts import cut_out
-
     for face in find_faces(image)[:1]:
-        yield cut_out(image, face, chance)
-        for chosen in (EDITS[name] for name in chance.sample(_EDITS, edits)):
-            end = chance.choice([end for end in (chosen.low, chosen.high) if end != chosen.neutral])
-            amount = chosen.neutral + (end - chosen.neutral) * chance.uniform(0.5, 1)
-            yield edit(image, face.landmarks, {chosen.name: amount})
+        mask, chance = head_mask(image, face), random.Random(name)
+        # The setting should move nothing, so a cut-out keeps the answer of its picture.
+        for number in range(_CUTOUTS):
+            yield cut_out(image, face, mask, random.Random(f"{name}-{number}.png")), answer
+        # A real person has not agreed to be altered.
+        changes = [] if REAL_PERSON in (answer.note or "") else [_EXPRESSION, [chance.choice(_FAULTS)]]
+        edited = [edit(image, face.landmarks, {key: _amount(key, chance) for key in keys}) for keys in changes]
+        for picture, label in zip(edited, teacher.assess_many(edited), strict=True):
+            if not (isinstance(label, Refusal) or label.warning):
+                yield cut_out(picture, face, mask, chance), label
+
+
+def _amount(name: str, chance: random.Random) -> float:
+    """At least halfway to one end of an edit's range."""
+    from uvestudy.faces.edits import EDITS
+
+    chosen = EDITS[name]
+    end = chance.choice([end for end in (chosen.low, chosen.high) if end != chosen.neutral])
+    return chosen.neutral + (end - chosen.neutral) * chance.uniform(0.5, 1)
