@@ -94,8 +94,8 @@ def _labelled(image: Image, name: str, teacher: Engine) -> Iterator[tuple[Image,
     for face in find_faces(image)[:1]:
         mask, chance = head_mask(image, face), random.Random(name)
         # The setting should move nothing, so a cut-out keeps the answer of its picture.
-        for number in range(_CUTOUTS):
-            yield cut_out(image, face, mask, random.Random(f"{name}-{number}.png")), answer
+        for _ in range(_CUTOUTS):
+            yield cut_out(image, face, mask, chance), answer
         # A real person has not agreed to be altered.
         changes = [] if REAL_PERSON in (answer.note or "") else [_EXPRESSION, [chance.choice(_FAULTS)]]
         edited = [edit(image, face.landmarks, {key: _amount(key, chance) for key in keys}) for keys in changes]
