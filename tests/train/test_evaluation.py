@@ -146,6 +146,19 @@ def test_a_model_that_never_parses_gets_a_row_of_failures(data):
         assert section.blocks[0].frame[["n", "failed"]].values.tolist() == [[0, 3], [0, 3]]
 
 
+@pytest.mark.parametrize(("spread", "decoding"), [(0, "free"), (0.4, "expected")])
+def test_ablate_scores_an_adapter_with_soft_labels_as_it_is_served(
+    backbone, data, tmp_path, monkeypatch, spread, decoding
+):
+    used = set()
+    monkeypatch.setattr(
+        VlmEngine, "_answer", lambda engine, asked: used.add(engine.decoding) or [STAGED.format(3.0)] * len(asked)
+    )
+    arguments = [*tiny_arguments(backbone("smolvlm"), data, tmp_path), "--set", f"loss.score_spread={spread}"]
+    command("ablate", [*arguments, "--max-steps", "1", "--variants", "full", "hidden-cot"])
+    assert used == {decoding}
+
+
 def test_ablate_trains_eight_adapters_from_one_encoding_resumes_and_ends_in_table_7(
     backbone, data, tmp_path, capsys, monkeypatch
 ):

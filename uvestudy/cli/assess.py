@@ -33,7 +33,8 @@ def register(commands: Commands) -> None:
     parser.add_argument(
         "--decoding",
         choices=["free", "guided", "expected"],
-        help="free is the paper's; guided feeds the headings; expected also averages each score (guided; remote: free)",
+        help="free is the paper's; guided feeds the headings; expected also averages each score "
+        "(guided; free for a remote model, and expected for an adapter that learnt from soft labels)",
     )
     parser.add_argument(
         "--scores-from",

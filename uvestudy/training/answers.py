@@ -26,6 +26,7 @@ from uvestudy.errors import Refusal
 from uvestudy.files.copies import copied_in
 from uvestudy.files.images import load_image
 from uvestudy.files.text import numbered_lines
+from uvestudy.pcot.adapter import AdapterInfo, read_adapter_info
 from uvestudy.pcot.assessment import SCORED_PARTS
 from uvestudy.pcot.parser import Unparsable
 from uvestudy.pcot.queries import Query
@@ -73,9 +74,13 @@ def mean_answers(learnt: Sequence[Line], tested: Sequence[Line]) -> list[Answer]
 
 
 def ask(
-    spec: str, query: Query | None, lines: Sequence[Line], folder: Path, settings: Settings, decoding: str = "free"
+    spec: str, query: Query | None, lines: Sequence[Line], folder: Path, settings: Settings, decoding: str | None = None
 ) -> list[Answer]:
-    """An answer for each line, by default decoded as in the paper. The model is loaded only if `folder` lacks some."""
+    """An answer for each line. The model is loaded only if `folder` lacks some.
+
+    It decodes as in the paper, unless `decoding` or the adapter itself asks for something else.
+    """
+    decoding = decoding or ((info := adapter_info(spec)) and info.decoding) or "free"
     path = folder / (("" if decoding == "free" else f"{decoding}-") + _file_name(spec, query, settings))
     answers = _kept(path)
     if waiting := [line for line in lines if (line.name, line.phash) not in answers]:
@@ -87,6 +92,15 @@ def ask(
             for answer in tqdm(_ask_and_keep(engine, waiting, file), engine.name, total=len(waiting), unit="image"):
                 answers[answer.image, answer.phash] = answer
     return [answers[line.name, line.phash] for line in lines]
+
+
+def adapter_info(spec: str) -> AdapterInfo | None:
+    parsed = parse_spec(spec)
+    return (
+        None
+        if parsed.is_remote or parsed.kind in ("lite", "calibrated")
+        else read_adapter_info(fetch(spec, weights=False))
+    )
 
 
 def _ask_and_keep(engine: Engine, lines: Sequence[Line], file: TextIO) -> Iterator[Answer]:

@@ -5,15 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from uvestudy.engines.download import fetch
 from uvestudy.engines.specs import parse_spec
 from uvestudy.files.text import counted
-from uvestudy.pcot.adapter import read_adapter_info, write_adapter_info
+from uvestudy.pcot.adapter import write_adapter_info
 from uvestudy.pcot.assessment import SCORED_PARTS
 from uvestudy.pcot.queries import Query, query_for
 from uvestudy.pcot.text import HEADINGS
 from uvestudy.settings import Settings
-from uvestudy.training.answers import MEAN, Answer, Entrant, ask, mean_answers
+from uvestudy.training.answers import MEAN, Answer, Entrant, adapter_info, ask, mean_answers
 from uvestudy.training.lines import Line, split_of
 from uvestudy.training.record import Measured, Record, estimate, finished_adapter, read_record, write_card, write_record
 from uvestudy.training.tables import part_scores
@@ -24,7 +23,7 @@ HELD_OUT = "a test split that it was not trained on"
 def measure(folder: Path, lines: Sequence[Line]) -> None:
     """Ask the adapter about the test split, and record how it did."""
     tested, info = split_of(lines, "test"), finished_adapter(folder)[1]
-    answers = ask(str(folder), info.query, tested, folder / "answers", Settings(), info.decoding or "free")
+    answers = ask(str(folder), info.query, tested, folder / "answers", Settings())
     record_results(folder, answers, mean_answers(split_of(lines, "train"), tested), tested, HELD_OUT)
 
 
@@ -79,18 +78,18 @@ def evaluate(
     # Listed first, so that a mistyped name is refused before any model has run.
     rows = [(spec, *asked) for spec in dict.fromkeys(specs) for asked in _settings_of(spec, untrained)]
     results = {}
-    for spec, setting, query, decoding in rows:
-        answers = ask(spec, query, tested, output / "answers", settings, decoding)
+    for spec, setting, query in rows:
+        answers = ask(spec, query, tested, output / "answers", settings)
         results[Entrant(spec, setting, query.parts if query else SCORED_PARTS)] = answers
         if read_record(Path(spec)):
             record_results(Path(spec), answers, means, tested, HELD_OUT)
     return results | ({MEAN: means} if means[0].scores else {})
 
 
-def _settings_of(spec: str, untrained: Sequence[str]) -> Iterator[tuple[str, Query | None, str]]:
+def _settings_of(spec: str, untrained: Sequence[str]) -> Iterator[tuple[str, Query | None]]:
     if parse_spec(spec).kind in ("lite", "calibrated"):
-        yield "calibrated", None, "free"
-    elif not parse_spec(spec).is_remote and (info := read_adapter_info(fetch(spec, weights=False))):
-        yield f"tuned, {info.variant}", info.query, info.decoding or "free"
+        yield "calibrated", None
+    elif info := adapter_info(spec):
+        yield f"tuned, {info.variant}", info.query
     else:
-        yield from ((setting, query_for(setting), "free") for setting in untrained)
+        yield from ((setting, query_for(setting)) for setting in untrained)
