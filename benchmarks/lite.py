@@ -101,7 +101,7 @@ def rig_outcomes(
     for path, changes in drawn.items():
         weights = unseen_by.get(path) or load_weights()
         noise = noise_by_kind([drift for drift in drifts if drift.weights is not weights])
-        answers = {name: answer(features, weights.predict(features), {}) for name, features in changes.items()}
+        answers = {name: assess_features(features, weights) for name, features in changes.items()}
         answers = {name: replace(found, noise=noise[found.kind or "cg"]) for name, found in answers.items()}
         for name, found in answers.items():
             verdict, spoilt = compare(answers["rest"], found), unseen_rigs.FAULTS.get(name, ("",))[0]
@@ -170,8 +170,7 @@ def harmless(table: pd.DataFrame, drifts: Sequence[Drift]) -> None:
 
 def conflicts(fitted_to: Sequence[examples.Example], held_out: Sequence[HeldOut]) -> None:
     def named(example: examples.Example) -> set[str]:
-        found = answer(example.features, unseen_by[example.identity].predict(example.features), {})
-        return {cue.key for cue in found.cues}
+        return {cue.key for cue in assess_features(example.features, unseen_by[example.identity]).cues}
 
     unseen_by = {each.face.identity: each.weights for each in held_out}
     for fault in repainted.GRAFTS:
@@ -204,7 +203,7 @@ def robots(faces: Sequence[Answered], data: Path, cache: Path | None) -> None:
     print(f"  twente, other people's eeriness of the same robots: r {np.corrcoef(pairs, rowvar=False)[0, 1]:.3f}")
     table = pd.read_csv(data / "mufasaa" / "robots.csv")
     images = (load_image(data / "mufasaa" / "images" / name) for name in table.image)
-    answers = [assess_features(_as_served(image, cache)) for image in images]
+    answers = [assess_features(_as_served(image, cache), load_weights()) for image in images]
     scores = [each.parts["affinity"].score or np.nan for each in answers]
     print(f"  mufasaa, with the shipped weights: {agreement(scores, (1 + table.affinity) / 2)}")
     print(

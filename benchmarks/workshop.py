@@ -10,7 +10,6 @@ import argparse
 import io
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -22,10 +21,7 @@ from train.lite.basis import embedded
 from train.lite.cache import CACHE_HELP
 from train.lite.fitting import all_prompts
 from train.lite.folds import HeldOut, cross_validate
-from uvestudy.engines.lite.answers import answer
-from uvestudy.engines.lite.embedding import embed_with_body
-from uvestudy.engines.lite.features import Features, digest
-from uvestudy.engines.lite.weights import Weights
+from uvestudy.engines.lite.engine import LiteEngine
 from uvestudy.faces.edits import edit
 from uvestudy.faces.framing import Face, Square, extent
 from uvestudy.files.images import load_image
@@ -35,26 +31,6 @@ from uvestudy.workshop.advice import LEAST_GAIN, Intent, advise
 _KINDS = ("cg",), ("cartoon",), ("doll",), ("robot",), ("generated", "person")
 _OF_EACH_KIND = 8
 _TILE, _CAPTION, _COLUMNS = 260, 32, 3
-
-
-@dataclass(frozen=True)
-class Fold:
-    """The lite engine with one fold's weights."""
-
-    weights: Weights
-    seen: dict[str, Features] = field(default_factory=dict)
-
-    def features(self, image: Image.Image) -> Features:
-        if (key := digest(image)) not in self.seen:
-            self.seen[key] = embed_with_body(image, self.weights)
-        return self.seen[key]
-
-    def assess(self, image: Image.Image) -> Assessment:
-        features = self.features(image)
-        return answer(features, self.weights.predict(features), {})
-
-    def faces(self, image: Image.Image) -> list[Face]:
-        return list(self.features(image).faces)
 
 
 def drawn(held_out: Sequence[HeldOut], draw: int) -> list[HeldOut]:
@@ -72,7 +48,7 @@ def drawn(held_out: Sequence[HeldOut], draw: int) -> list[HeldOut]:
 def report(faces: Sequence[HeldOut], sheet: Path | None) -> None:
     rows, gains, pairs = [], [], []
     for each in faces:
-        image, lite, name = load_image(each.face.path), Fold(each.weights), each.face.path.stem
+        image, lite, name = load_image(each.face.path), LiteEngine(weights=each.weights), each.face.path.stem
         before = lite.assess(image)
         advice = advise(before, image, lite, Intent(character=True))
         offered = [hint for hint in advice.hints if hint.settings]

@@ -61,7 +61,7 @@ def test_the_labels_are_a_models_and_give_each_cue_its_polarity():
 @pytest.mark.parametrize("seed", range(20))
 def test_affinity_is_the_sum_of_the_stages_the_named_cues_and_the_remainder(seed):
     features = features_of(None, seed=seed, noise=0.002 * (seed + 1))
-    found, prediction = assess_features(features), load_weights().predict(features)
+    found, prediction = assess_features(features, load_weights()), load_weights().predict(features)
     terms, named = found.breakdown, sum(cue.effect for cue in found.cues)
     assert terms.from_human_likeness + terms.conflict + named + terms.unexplained == pytest.approx(found.affinity.score)
     if 1 < found.affinity.score < 5:

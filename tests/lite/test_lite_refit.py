@@ -17,7 +17,7 @@ from uvestudy.files.copies import perceptual_hash
 
 FACES = 40
 FEATURES = [features_of(None, seed=seed, noise=0.02) for seed in range(FACES)]
-SHIPPED = np.array([assess_features(features).affinity.score for features in FEATURES])
+SHIPPED = np.array([assess_features(features, load_weights()).affinity.score for features in FEATURES])
 # Raters who agree with the engine's order, and use a lower and wider stretch of the scale.
 HARSH = 2 + 1.3 * (SHIPPED - SHIPPED.mean())
 
@@ -31,8 +31,8 @@ def test_a_refit_moves_to_the_raters_scale_and_the_terms_still_add_up():
     fitted = refit(rated(HARSH), "harsh raters")
     line, found, shipped = (
         fitted.corrections["affinity"],
-        assess_features(FEATURES[0], fitted),
-        assess_features(FEATURES[0]),
+        assess_features(FEATURES[0], load_weights(), fitted),
+        assess_features(FEATURES[0], load_weights()),
     )
     assert line.after.mae < 0.05 < 0.3 < line.before.mae and found.affinity.score == pytest.approx(HARSH[0], abs=0.05)
     assert [cue.effect for cue in found.cues] == pytest.approx([line.slope * cue.effect for cue in shipped.cues])

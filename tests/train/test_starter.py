@@ -11,7 +11,7 @@ from PIL import ImageOps
 from tests.rationales.scripts import add_rated
 from tests.train.runs import tiny_changes, tiny_recipe
 from uvestudy import fits
-from uvestudy.engines.base import Engine
+from uvestudy.engines.lite.engine import LiteEngine
 from uvestudy.engines.loading import load_engine
 from uvestudy.engines.vlm import VlmEngine
 from uvestudy.faces.finder import find_faces
@@ -30,10 +30,9 @@ from uvestudy.training.samples import digit_labels, make_samples, recipe_process
 from uvestudy.training.tower import Tower
 
 
-class Teacher(Engine):
-    name, standing = "lite", ""
-
+class Teacher(LiteEngine):
     def __init__(self, note=None):
+        super().__init__()
         self.note = note
 
     def assess_many(self, images):

@@ -10,7 +10,7 @@ from typing import Any
 
 from PIL.Image import Image
 
-from uvestudy.engines.base import Engine
+from uvestudy.engines.lite.engine import LiteEngine
 from uvestudy.errors import Refusal
 from uvestudy.files.copies import copied_in
 from uvestudy.files.images import png_bytes
@@ -32,7 +32,7 @@ _FAULTS = ("eye-size", "eye-opening", "eye-symmetry", "black-eyes", "plastic-ski
 _SIDE = 768
 
 
-def write_starter_set(store: Store, folder: Path, teacher: Engine, report: Reporter) -> None:
+def write_starter_set(store: Store, folder: Path, teacher: LiteEngine, report: Reporter) -> None:
     """Write the lines and their pictures into `folder`. The test lines hold people's ratings and no text."""
     learnt, tested = starter_split(store, teacher.training_hashes)
     lines: list[dict[str, Any]] = []
@@ -47,7 +47,7 @@ def write_starter_set(store: Store, folder: Path, teacher: Engine, report: Repor
     write_json_lines(folder / LINES_FILE, lines)
 
 
-def starter_lines(image: Image, name: str, folder: Path, teacher: Engine) -> Iterator[dict[str, Any]]:
+def starter_lines(image: Image, name: str, folder: Path, teacher: LiteEngine) -> Iterator[dict[str, Any]]:
     """The lines of one face and of its copies. `name` names their pictures in `folder`, and seeds the copies."""
     for number, (picture, answer) in enumerate(_labelled(image, name, teacher)):
         parts: dict[str, dict] = {part: {"text": answer.parts[part].text} for part in PARTS}
@@ -80,10 +80,9 @@ def _saved(picture: Image, name: str, folder: Path) -> str:
     return path
 
 
-def _labelled(image: Image, name: str, teacher: Engine) -> Iterator[tuple[Image, Assessment]]:
+def _labelled(image: Image, name: str, teacher: LiteEngine) -> Iterator[tuple[Image, Assessment]]:
     """The picture and its copies, each with the teacher's answer. Doubtful pictures are left out."""
     from uvestudy.faces.edits import edit
-    from uvestudy.faces.finder import find_faces
     from uvestudy.training.cutouts import cut_out, head_mask
 
     image.thumbnail((_SIDE, _SIDE))
@@ -91,7 +90,7 @@ def _labelled(image: Image, name: str, teacher: Engine) -> Iterator[tuple[Image,
     if isinstance(answer, Refusal) or answer.warning:
         return
     yield image, answer
-    for face in find_faces(image)[:1]:
+    for face in teacher.faces(image)[:1]:
         mask, chance = head_mask(image, face), random.Random(name)
         # The setting should move nothing, so a cut-out keeps the answer of its picture.
         for _ in range(_CUTOUTS):

@@ -19,7 +19,7 @@ from uvestudy.engines.lite.features import Features, digest
 from uvestudy.engines.lite.format1 import Format1
 from uvestudy.engines.lite.highlight import FEATURES, Highlight, by_landmarks, by_patches
 from uvestudy.engines.lite.refit import Refit
-from uvestudy.engines.lite.weights import VERSION, Record, load_weights
+from uvestudy.engines.lite.weights import VERSION, Record, Weights, load_weights
 from uvestudy.errors import Refusal
 from uvestudy.faces.framing import Face
 from uvestudy.pcot.assessment import Assessment
@@ -30,15 +30,18 @@ _recent: LRUCache[tuple[str, str], Features] = LRUCache(64)
 
 
 class LiteEngine(Engine):
-    """As shipped, or with the file of a fit. A fit is answered with the version of the weights that it corrects."""
+    """As shipped, or with the file of a fit. A fit is answered with the version of the weights that it corrects.
 
-    def __init__(self, fit: Path | None = None) -> None:
+    The benchmarks give other `weights`, which were fitted without the faces that they test.
+    """
+
+    def __init__(self, fit: Path | None = None, weights: Weights | None = None) -> None:
         self._fit = _read_fit(fit) if fit else None
         # With a digest, so that answers from before and after a refit are never taken for one model's.
         self.name = f"lite:{fit.stem}-{hashlib.sha256(fit.read_bytes()).hexdigest()[:6]}" if fit else "lite"
         self.version = self._fit.version if isinstance(self._fit, Refit) else VERSION
-        self._weights = load_weights(self.version)
-        self.standing = _standing(self._weights.record, self._fit)
+        self._weights = weights or load_weights(self.version)
+        self.standing = "" if weights else _standing(self._weights.record, self._fit)
         self.training_hashes = self._weights.record.training_hashes + (self._fit.training_hashes if self._fit else ())
 
     def assess_many(self, images: Iterable[Image]) -> Iterator[Assessment | Refusal]:
@@ -46,7 +49,7 @@ class LiteEngine(Engine):
             if isinstance(self._fit, Format1):
                 yield self._with_format1(image, self._fit)
             else:
-                yield assess_features(self.embed(image), self._fit, self.name)
+                yield assess_features(self.embed(image), self._weights, self._fit, self.name)
 
     def cue_phrases(self, image: Image, like: Sequence[str] = ()) -> list[str]:
         """The answer to the participants' question: one to three short phrases, or none if there is no face."""
@@ -102,8 +105,9 @@ class LiteEngine(Engine):
         return replace(worded, cues=tuple(replace(cue, effect=None) for cue in worded.cues), breakdown=None, **scored)
 
 
-def assess_features(features: Features, refit: Refit | None = None, model: str = "lite") -> Assessment:
-    weights = load_weights(refit.version if refit else VERSION)
+def assess_features(
+    features: Features, weights: Weights, refit: Refit | None = None, model: str = "lite"
+) -> Assessment:
     prediction = weights.predict(features)
     if refit:
         return answer(features, refit.corrected(features, prediction), refit.errors(), model)
