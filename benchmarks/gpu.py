@@ -8,7 +8,6 @@ import faulthandler
 import gc
 import importlib
 import importlib.util
-import json
 import statistics
 import sys
 import tempfile
@@ -27,7 +26,7 @@ from PIL.Image import Image
 
 from benchmarks import random_qwen
 from benchmarks.decoding import against_loop
-from train.mathur2016 import RATIONALES
+from train.mathur2016 import rationales
 from uvestudy.cli import terminal
 from uvestudy.engines import guide
 from uvestudy.engines.backbones import choose_device, choose_dtype, load_backbone, load_processor
@@ -38,6 +37,7 @@ from uvestudy.engines.vlm import VlmEngine
 from uvestudy.errors import Refusal
 from uvestudy.files.folders import image_files
 from uvestudy.files.images import load_image
+from uvestudy.files.whole import write_json_lines
 from uvestudy.pcot.assessment import PARTS, Assessment
 from uvestudy.pcot.queries import query_for
 from uvestudy.practice.faces import FOLDER
@@ -122,12 +122,11 @@ def check_answers(folder: Path, faces: Sequence[Image]) -> None:
 
 def training_lines(count: int, scratch: Path) -> list[Line]:
     """Drawn faces with other faces' rationales, which serves for timing alone."""
-    rationales = map(json.loads, RATIONALES.read_text(encoding="utf-8").splitlines())
     rows = [
         {"image": file.path, "split": "train"} | {part: {"score": 3.0} | texts[part] for part in PARTS}
-        for file, texts in zip(image_files(FOLDER)[:count], rationales, strict=False)
+        for file, texts in zip(image_files(FOLDER)[:count], rationales(), strict=False)
     ]
-    (scratch / "lines.jsonl").write_text("\n".join(map(json.dumps, rows)), encoding="utf-8")
+    write_json_lines(scratch / "lines.jsonl", rows)
     return read_lines(scratch / "lines.jsonl")
 
 

@@ -15,16 +15,20 @@ from uvestudy.files.options import TableOptions
 from uvestudy.files.ratings import read_rated_images
 from uvestudy.files.whole import write_json_lines
 
-RATIONALES = Path(__file__).parent / "data" / "mathur2016-rationales.jsonl"
+_RATIONALES = Path(__file__).parent / "data" / "mathur2016-rationales.jsonl"
 FOLDS = 5
 _SEED = 42
 _SCALES = TableOptions.parse(scales=["human_likeness=0:100", "affinity=-100:100"])
 
 
+def rationales() -> list[dict]:
+    return [json.loads(text) for text in _RATIONALES.read_text(encoding="utf-8").splitlines()]
+
+
 def joined_lines(folder: Path, folds: int = FOLDS) -> list[dict]:
     """Each rationale with its image's path, its two ratings and its `fold`. Each fold spans human-likeness."""
     rated = {face.name: face for face in read_rated_images(folder / "faces.csv", folder / "images", _SCALES).images}
-    lines = [json.loads(text) for text in RATIONALES.read_text(encoding="utf-8").splitlines()]
+    lines = rationales()
     if missing := [line["image"] for line in lines if line["image"] not in rated]:
         raise Refusal(f"{folder / 'faces.csv'} has no row for {', '.join(missing)}. Give the whole set of 80 faces.")
     for line in lines:
