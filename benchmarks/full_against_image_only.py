@@ -1,34 +1,39 @@
 """Tune SmolVLM-256M to write the four stages, and to write the score alone, and score both against people's ratings.
 
-It learns from a starter set, whose teacher is `lite` fitted without `characters`. It is tested on those, so neither it
-nor its teacher has seen their identities. Everything is kept in --output, so a second call resumes or only reports.
+It learns from a starter set, whose teacher is `lite` fitted without `characters`. But the form of `lite` was chosen on
+their ratings, so with --blind it learns from a model's labels instead. Everything is kept in --output, so a second call
+resumes or only reports.
 """
 
 import random
 import statistics
 from argparse import ArgumentParser
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from PIL.Image import Image
+import numpy as np
 
 from train.lite.basis import embedded
 from train.lite.cache import CACHE_HELP
-from train.lite.examples import DATA_HELP, Example, all_examples, features
+from train.lite.examples import DATA_HELP, SCALES, Example, all_examples, label_rows
 from train.lite.fitting import all_prompts, fit
 from uvestudy.cli import terminal
-from uvestudy.engines.base import Engine
-from uvestudy.engines.lite.answers import answer
+from uvestudy.dimensions import DIMENSIONS, LOCAL_DIMENSIONS
+from uvestudy.engines.lite.answers import texts
+from uvestudy.engines.lite.cues import cue_entries, cues_to_name
+from uvestudy.engines.lite.engine import LiteEngine
+from uvestudy.engines.lite.weights import REALISM, Prediction, local_gaps
+from uvestudy.faces.finder import find_faces
 from uvestudy.files.images import load_image
 from uvestudy.files.options import TableOptions
 from uvestudy.files.ratings import read_rated_images
 from uvestudy.files.whole import write_json_lines
-from uvestudy.pcot.assessment import Assessment
 from uvestudy.pcot.queries import query_for
 from uvestudy.report.document import Paragraph, Section
 from uvestudy.report.plain import as_text
 from uvestudy.settings import Settings
 from uvestudy.training.answers import Answer, Entrant, ask
+from uvestudy.training.cutouts import cut_out, head_mask
 from uvestudy.training.lines import Line, read_lines
 from uvestudy.training.recipe import read_recipe
 from uvestudy.training.run import Run, train
@@ -41,34 +46,48 @@ JUDGED = 20
 CHANGES = (*RECIPE_CHANGES, "epochs=1", "batch=8", "speed.device_batch=8", "lora.dropout=0")
 
 
-class Teacher(Engine):
-    """`lite`, fitted anew to the `examples`."""
-
-    name, standing = "lite", ""
-
-    def __init__(self, examples: Sequence[Example], cache: Path | None) -> None:
-        self._weights, self._cache = fit(examples, embedded(all_prompts(), cache)), cache
-
-    def assess_many(self, images: Iterable[Image]) -> Iterator[Assessment]:
-        for image in images:
-            seen = features(image, self._cache)
-            yield answer(seen, self._weights.predict(seen), {})
-
-
 def untested(examples: Sequence[Example]) -> list[Example]:
     tested = {example.identity for example in examples if example.source == "characters"}
     return [example for example in examples if example.identity not in tested]
 
 
-def training_rows(data: Path, folder: Path, cache: Path | None) -> list[dict]:
+def starter_rows(data: Path, folder: Path, cache: Path | None) -> Iterator[dict]:
     examples = untested(all_examples(data, cache))
-    teacher, faces = Teacher(examples, cache), [example.path for example in examples if example.labels]
-    return [row for path in faces for row in starter_lines(load_image(path), path.stem, folder, teacher)]
+    teacher = LiteEngine(weights=fit(examples, embedded(all_prompts(), cache)))
+    for path in (example.path for example in examples if example.labels):
+        yield from starter_lines(load_image(path), path.stem, folder, teacher)
 
 
-def rated_rows(data: Path) -> list[dict]:
-    scales = TableOptions.parse(scales=[f"{part}=1:7" for part in RATED])
-    faces = read_rated_images(data / "characters/faces.csv", data / "characters/images", scales).images
+def blind_rows(data: Path, folder: Path, cutouts: int) -> Iterator[dict]:
+    """The faces that nobody rated, each with its model-labelled scores, and its cues in the words of `lite`."""
+    rows = label_rows(data)
+    rated = {row["identity"] for row in rows if row["set"] in SCALES}
+    rows = [row for row in rows if row["identity"] not in rated]
+    realism = np.array([[row[name] for name in REALISM] for row in rows])
+    for row, gaps in zip(rows, local_gaps(realism, np.polyfit(realism[:, 0], realism[:, 1:], 1)), strict=True):
+        scores = {name: row[name] for name in DIMENSIONS} | {"affinity": (row["affinity"] + row["warmth"]) / 2}
+        kind = row["kind"].replace("generated", "person")
+        cues = cues_to_name({key: 1 for key in row["cues"] if key in cue_entries()}, kind == "person")
+        cues.sort(key=lambda cue: cue.pleases != (scores["affinity"] >= 3))
+        labelled = Prediction(scores, {kind: 1}, {}, {}, dict(zip(LOCAL_DIMENSIONS, gaps, strict=True)), 0, 0, 0)
+        parts: dict[str, dict] = {part: {"text": text} for part, text in texts(labelled, cues).items()}
+        for part, score in scores.items():
+            parts[part] |= {"score": score, "score_source": "model"}
+        for path in (row["path"], *_cut_outs(row["path"], folder, cutouts)):
+            yield {"image": str(path.resolve()), "split": "train", "review": "unreviewed", **parts}
+
+
+def _cut_outs(path: Path, folder: Path, count: int) -> Iterator[Path]:
+    image, chance = load_image(path), random.Random(path.stem)
+    for face in find_faces(image)[:1] if count else ():
+        for copy in (folder / f"{path.stem}-{number}.png" for number in range(count)):
+            cut_out(image, face, head_mask(image, face), chance).save(copy)
+            yield copy
+
+
+def rated_rows(data: Path, source: str) -> list[dict]:
+    scales = TableOptions.parse(scales=[f"{part}={low}:{high}" for part, (low, high) in SCALES[source].items()])
+    faces = read_rated_images(data / source / "faces.csv", data / source / "images", scales).images
     return [
         {"image": str(Path(face.file.path).resolve()), "split": "test"} | {p: {"score": face.means[p]} for p in RATED}
         for face in faces
@@ -105,13 +124,18 @@ def main() -> None:
     parser.add_argument("--output", type=Path, default=Path("runs/real"), metavar="DIR")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="change the recipe")
     parser.add_argument("--variants", nargs="+", choices=COMPARED, default=COMPARED)
+    parser.add_argument("--blind", type=int, metavar="N", help="learn from labels, with N cut-outs of each face")
+    parser.add_argument("--tested", choices=SCALES, default="characters", help="choose recipes on the other set")
     args = parser.parse_args()
 
     recipe = read_recipe("smolvlm-256m", [*CHANGES, *args.set])
-    write_json_lines(args.output / "test.jsonl", rated_rows(args.data))
+    write_json_lines(args.output / "test.jsonl", rated_rows(args.data, args.tested))
     tested = read_lines(args.output / "test.jsonl")
     if not (file := args.output / "train.jsonl").exists():
-        write_json_lines(file, training_rows(args.data, args.output, args.cache))
+        if args.blind is None:
+            write_json_lines(file, list(starter_rows(args.data, args.output, args.cache)))
+        else:
+            write_json_lines(file, list(blind_rows(args.data, args.output, args.blind)))
     learnt = read_lines(file)
     for variant in args.variants:
         adapter, query = args.output / variant, query_for(variant, tuned=True)

@@ -1,6 +1,7 @@
 """Fitting a step to a GPU's memory, the check of a machine, and training as the researcher's job."""
 
 import re
+from pathlib import Path
 from types import SimpleNamespace
 
 import pandas as pd
@@ -59,6 +60,15 @@ def test_neither_the_real_run_nor_its_teacher_learns_a_tested_identity():
     learnt = real_run.untested(faces)
     assert len(learnt) == 656
     assert {face.identity for face in learnt}.isdisjoint(face.identity for face in faces if face.source == "characters")
+
+
+def test_the_blind_run_learns_no_identity_that_anyone_rated(shared, tmp_path):
+    labels = pd.read_csv(LABELS, index_col="image")
+    rows = list(real_run.blind_rows(shared / "data", tmp_path, cutouts=0))
+    learnt = labels.loc[[Path(row["image"]).name for row in rows]]
+    assert len(learnt) == 575
+    assert set(learnt.identity).isdisjoint(labels[labels.set.isin(["characters", "mathur2016"])].identity)
+    assert {row["affinity"]["score_source"] for row in rows} == {"model"}
 
 
 def test_the_job_stops_resumes_scores_publishes_and_outlives_its_folder(

@@ -29,7 +29,7 @@ LABELS = Path(__file__).parents[1] / "data" / "lite_labels.csv"
 RENDERS = "avatars"
 DATA_HELP = "the folder with pool, characters, mathur2016, open-faces and avatars; docs/lite.md names their sources"
 # The range of each set's ratings.
-_RATED = {
+SCALES = {
     "characters": {"human_likeness": (1, 7), "affinity": (1, 7)},
     "mathur2016": {"human_likeness": (0, 100), "affinity": (-100, 100)},
 }
@@ -90,18 +90,12 @@ def all_examples(data: Path, cache: Path | None = None) -> list[Example]:
 
 
 def labelled_faces(data: Path, cache: Path | None = None) -> list[Example]:
-    if absent := [name for name in ("pool", "open-faces", RENDERS, *_RATED) if not (data / name).is_dir()]:
+    if absent := [name for name in ("pool", "open-faces", RENDERS, *SCALES) if not (data / name).is_dir()]:
         raise Refusal(f"{data} has no folder {', '.join(absent)}. Give {DATA_HELP}.")
-    table = pd.read_csv(LABELS, keep_default_na=False)
-    first_pass = pd.read_csv(data / "pool" / "model_labels.csv", index_col="image")
-    for name in first_pass:
-        table[name] = _averaged(table[name], table["image"].map(first_pass[name]))
-    ratings = {source: _ratings(data / source / "faces.csv", ranges) for source, ranges in _RATED.items()}
+    ratings = {source: _ratings(data / source / "faces.csv", ranges) for source, ranges in SCALES.items()}
     examples = []
-    for row in tqdm(table.to_dict("records"), "Reading faces", disable=None, leave=False):
-        source, name = row["set"], row["image"]
-        path = data / source / name if source == "open-faces" else data / source / "images" / name
-        image = load_image(path)
+    for row in tqdm(label_rows(data), "Reading faces", disable=None, leave=False):
+        source, path, image = row["set"], row["path"], load_image(row["path"])
         examples.append(
             Example(
                 path,
@@ -109,14 +103,27 @@ def labelled_faces(data: Path, cache: Path | None = None) -> list[Example]:
                 row["identity"],
                 row["kind"],
                 row["skin_tone"],
-                cues=frozenset(cue.lstrip("+-") for cue in row["cues"].split()),
+                cues=frozenset(row["cues"]),
                 features=features(image, cache),
                 hash=perceptual_hash(image),
                 labels={name: row[name] for name in (*DIMENSIONS, "warmth")},
-                ratings=ratings.get(source, {}).get(name, {}),
+                ratings=ratings.get(source, {}).get(row["image"], {}),
             )
         )
     return examples
+
+
+def label_rows(data: Path) -> list[dict]:
+    """What a model said of each picture, with the picture's `path`. No rating has a part in it."""
+    table = pd.read_csv(LABELS, keep_default_na=False)
+    first_pass = pd.read_csv(data / "pool" / "model_labels.csv", index_col="image")
+    for name in first_pass:
+        table[name] = _averaged(table[name], table["image"].map(first_pass[name]))
+    rows = table.to_dict("records")
+    for row in rows:
+        row["path"] = data / row["set"] / ("" if row["set"] == "open-faces" else "images") / row["image"]
+        row["cues"] = [cue.lstrip("+-") for cue in row["cues"].split()]
+    return rows
 
 
 def edited_copies(faces: Sequence[Example], cache: Path | None = None) -> list[Example]:

@@ -48,7 +48,7 @@ def answer(features: Features, prediction: Prediction, errors: Mapping[str, Erro
     named = [cue for cue in named if abs(prediction.shares[cue.key]) >= _SMALLEST_SHARE]
     named.sort(key=lambda cue: -abs(prediction.shares[cue.key]))
     faceless = dict.fromkeys(PARTS, f"{_wording()['sentences']['faceless']}.")
-    worded = _texts(prediction, named, features.whole is not None) if is_face else faceless
+    worded = texts(prediction, named, features.whole is not None) if is_face else faceless
     explained = prediction.from_human_likeness + prediction.conflict + sum(prediction.shares[cue.key] for cue in named)
     unnamed = {key: share for key, share in prediction.shares.items() if key not in {cue.key for cue in named}}
     unexplained = prediction.scores["affinity"] - explained
@@ -122,7 +122,7 @@ def _is_among(human_likeness: float, rated: Errors) -> bool:
     return lowest - slack <= human_likeness <= highest + slack
 
 
-def _texts(prediction: Prediction, cues: Sequence[CueEntry], with_body: bool = False) -> dict[str, str]:
+def texts(prediction: Prediction, cues: Sequence[CueEntry], with_body: bool = False) -> dict[str, str]:
     """A text for each of the six parts. The cues come heaviest first, and the affinity text holds them alone."""
     kind = [_wording()["kinds"][prediction.kind]] if prediction.kinds[prediction.kind] > THRESHOLD else []
     body = [_wording()["sentences"]["with_body"]] if with_body else []
