@@ -12,7 +12,7 @@ from train.lite.examples import LABELS
 from train.lite.faults import FAULTS
 from uvestudy.engines.lite.answers import answer
 from uvestudy.engines.lite.cues import cue_entries
-from uvestudy.engines.lite.engine import assess_features
+from uvestudy.engines.lite.engine import LiteEngine, assess_features
 from uvestudy.engines.lite.weights import KINDS, Errors, load_weights
 from uvestudy.faces.framing import TURNED_AWAY
 from uvestudy.pcot.advice import hints, verdict, weightiest
@@ -166,3 +166,9 @@ def test_no_face_gives_a_warning_and_no_cue_and_a_head_without_landmarks_a_note(
     nothing, robot = (said(features_of(kind, sides=()), machinery=0.9) for kind in ("faceless", "robot"))
     assert "No face" in nothing.warning and not nothing.cues and nothing.face is None
     assert robot.warning is None and "whole picture" in robot.note and robot.cues
+
+
+def test_the_figures_that_go_into_a_papers_methods_say_that_they_are_optimistic():
+    standing = LiteEngine().standing
+    assert f"r = {load_weights().record.affinity_r['characters']:.2f}" in standing
+    assert "optimistic, because the model's form was chosen on these ratings" in standing

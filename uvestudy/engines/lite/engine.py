@@ -133,6 +133,7 @@ def _standing(record: Record, fit: Format1 | Refit | None) -> str:
     return (
         f"{opening} Its scale is that of the people who rated characters for Gorlini, Dixen and Burelli (2023). "
         f"Cross-validated, its affinity has r = {record.affinity_r['characters']:.2f} with their ratings, and "
-        f"{record.affinity_r['mathur2016']:.2f} with ratings of robots (Mathur and Reichling, 2016). An interval spans "
+        f"{record.affinity_r['mathur2016']:.2f} with ratings of robots (Mathur and Reichling, 2016). Both are "
+        "optimistic, because the model's form was chosen on these ratings. An interval spans "
         f"{COVERAGE:.0%} of the errors on that kind of face."
     )
