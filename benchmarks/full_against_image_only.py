@@ -59,13 +59,16 @@ def starter_rows(data: Path, folder: Path, cache: Path | None) -> Iterator[dict]
 
 
 def blind_rows(data: Path, folder: Path, cutouts: int) -> Iterator[dict]:
-    """The faces that nobody rated, each with its model-labelled scores, and its cues in the words of `lite`."""
+    """The faces that nobody rated, each with its model-labelled scores, and its cues in the words of `lite`.
+
+    The warmth label is left out, because `lite` took it up for its gain on the ratings of `characters`.
+    """
     rows = label_rows(data)
     rated = {row["identity"] for row in rows if row["set"] in SCALES}
     rows = [row for row in rows if row["identity"] not in rated]
     realism = np.array([[row[name] for name in REALISM] for row in rows])
     for row, gaps in zip(rows, local_gaps(realism, np.polyfit(realism[:, 0], realism[:, 1:], 1)), strict=True):
-        scores = {name: row[name] for name in DIMENSIONS} | {"affinity": (row["affinity"] + row["warmth"]) / 2}
+        scores = {name: row[name] for name in DIMENSIONS}
         kind = row["kind"].replace("generated", "person")
         cues = cues_to_name({key: 1 for key in row["cues"] if key in cue_entries()}, kind == "person")
         cues.sort(key=lambda cue: cue.pleases != (scores["affinity"] >= 3))
