@@ -68,7 +68,7 @@ def blind_rows(data: Path, folder: Path, cutouts: int) -> Iterator[dict]:
     rows = [row for row in rows if row["identity"] not in rated]
     realism = np.array([[row[name] for name in REALISM] for row in rows])
     for row, gaps in zip(rows, local_gaps(realism, np.polyfit(realism[:, 0], realism[:, 1:], 1)), strict=True):
-        scores = {name: row[name] for name in DIMENSIONS}
+        scores: dict[str, float] = {name: row[name] for name in DIMENSIONS}
         kind = row["kind"].replace("generated", "person")
         cues = cues_to_name({key: 1 for key in row["cues"] if key in cue_entries()}, kind == "person")
         cues.sort(key=lambda cue: cue.pleases != (scores["affinity"] >= 3))

@@ -47,6 +47,14 @@ def test_every_kind_of_clip_gives_the_same_frames_whatever_its_name(kind):
     assert [frame.image.getpixel((9, 9))[0] for frame in frames] == pytest.approx([0, 80, 160], abs=8)
 
 
+@pytest.mark.parametrize("kind", ["avi mpeg4", "mov libx264"])
+def test_a_clip_whose_tags_are_not_utf8_opens(kind):
+    tags = {"title": "Cafe", "handler_name": "Cafe"}
+    content = video_bytes(REDS, None, *kind.split(), prepare=lambda video: video.metadata.update(tags))
+    assert b"Cafe" in content
+    assert len(list(open_clip(content.replace(b"Cafe", "Café".encode("latin-1")), "upload").frames())) == 6
+
+
 def test_an_interlaced_clip_shows_nothing_of_the_clip_before_it():
     case("clip_earlier.mp4")
     frames = case("clip_interlaced_blue.mp4")

@@ -14,6 +14,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import av
+import av.filter
 import numpy as np
 from PIL import Image, ImageOps
 
@@ -280,7 +281,7 @@ def _container(source: Source, name: str) -> Iterator[Any]:
             raise unreadable(name)
         file.seek(0)
         try:
-            container = av.open(file, "r", demuxer, {"protocol_whitelist": "none"}, metadata_errors="ignore")
+            container = av.open(file, "r", demuxer, {"protocol_whitelist": "none"})
         except av.FFmpegError:
             raise unreadable(name) from None
         with container:
