@@ -1,8 +1,8 @@
 """The lite engine on faces that it was not fitted to: rigs, harmless changes, ratings, edits, intervals and cues.
 
 The whole fit is repeated in five folds, with each identity or character on one side. The face finder is not; it saw
-neither `characters` nor `mufasaa`, and no rating. Nor is the gaze network, so faults of gaze are counted only on the
-characters that it never saw.
+neither `characters` nor `mufasaa`, and no rating. Nor is the gaze network, so the faults that it reads are counted
+only on the characters that it never saw.
 """
 
 import argparse
@@ -41,7 +41,7 @@ from uvestudy.stats.text_form import form_check, words_and_marks
 _EDITED_FACES = 10
 # In words.
 _SHORT_PIECE = 8
-_GAZE_FAULTS = ("crossed eyes", "one eye out")
+_GAZE_FAULTS = ("crossed eyes", "one eye out", "stuck lid", "no eyeballs")
 
 
 @dataclass(frozen=True)

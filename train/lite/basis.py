@@ -13,7 +13,7 @@ from uvestudy.engines.lite.features import INPUTS
 from uvestudy.faces.checkpoint import WIDTH
 
 EMBEDDINGS = ("head", "close")
-_COMPONENTS = dict.fromkeys(INPUTS, 128) | dict.fromkeys(EMBEDDINGS, 192) | {"proportions": 66, "gaze": 18}
+_COMPONENTS = dict.fromkeys(INPUTS, 128) | dict.fromkeys(EMBEDDINGS, 192) | {"proportions": 66, "gaze": 30}
 # A direction that holds all of the harmless changes' variance has its prior variance divided by one more than this.
 _INVARIANCE = 4000
 

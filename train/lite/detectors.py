@@ -28,6 +28,7 @@ _SKIN = (*EMBEDDINGS, "skin_middle", "skin_last")
 # Where the detectors look, by their key, their part or their feature. The other features are of the whole face.
 _VIEWS = {
     **dict.fromkeys(GAZE_FAULTS, _GAZE),
+    **dict.fromkeys(("stuck_lid", "missing_eyes"), (*_EYES, "gaze")),
     "torn_mesh": _PARTS,
     "missing_lashes": _EYES,
     "conflict": _PARTS,

@@ -35,7 +35,8 @@ SCALES = {
 }
 _COPIES_OF_A_FAULT = 48
 _COPIES_OF_A_CONTROL = 28
-_REPAINTED_COPIES, _STYLISED_COPIES, _SOUND_COPIES, _RESHOT_COPIES = 30, 18, 45, 400
+_REPAINTED_COPIES, _STYLISED_COPIES, _SOUND_COPIES = 30, 18, 45
+_RESHOOTS, _RESHOT_COPIES = 3, 400
 _Picture = tuple[Image.Image, lm.Landmarks]
 _SOUND = ("setting", *repainted.SOUND)
 _CONTROLS = (*faults.HARMLESS, "smaller")
@@ -188,8 +189,8 @@ def _repainted(faces: Sequence[Example]) -> Iterator[tuple[Example, str, Image.I
         yield face, "lifelike_eyes", repainted.flattened(*picture, "lifelike_eyes", random)
 
     robots = [face for face in faces if face.source == "mathur2016" and face.features.faces]
-    for seed in ("setting", "second setting"):
-        for face, picture, random in drawn([*filter(may_be_altered, faces), *robots], _RESHOT_COPIES, seed):
+    for turn in range(_RESHOOTS):
+        for face, picture, random in drawn([*filter(may_be_altered, faces), *robots], _RESHOT_COPIES, f"shot {turn}"):
             yield face, "setting", repainted.reshot(*picture, random)
 
 

@@ -25,7 +25,7 @@ from train.lite.detectors import (
     labelled_cues,
     made_faults,
 )
-from train.lite.examples import RENDERS, Example
+from train.lite.examples import Example
 from train.lite.faults import FAULTS
 from train.lite.scales import fit_scales
 from uvestudy.engines.lite.cues import CueEntry, cue_entries
@@ -62,9 +62,9 @@ _VIEWS = {
 _LABEL_SD, _RATING_SD, _EQUAL_SD = 0.25, 0.2, 0.12
 # The first two for affinity. A closer fit to the labels carries over worse to faces of other kinds.
 _AFFINITY_SDS = 0.5, 0.25
-# What each counts in `_steadying`, beside a labelled face that keeps its score: a render with another tone of skin,
+# What each counts in `_steadying`, beside a labelled face that keeps its score: a copy with another tone of skin,
 # another harmless change, a fault or an expression that keeps its effect, and the size of the weights.
-_TONE_COUNT, _SETTING_COUNT, _KEPT_COUNT, _RIDGE = 100, 3, 0.25, 0.15
+_TONE_COUNT, _SETTING_COUNT, _KEPT_COUNT, _RIDGE = 10, 3, 0.25, 0.15
 # The logistic scale of a comparison between two faces that are each judged with a label's error.
 _COMPARISON = _LABEL_SD * np.sqrt(6) / np.pi
 # The likeliest size of a cue's effect and the curve's prior SD: beside the embeddings, and with what they repeat.
@@ -307,7 +307,7 @@ def _steadying(examples: Sequence[Example], basis: Basis, affinity: np.ndarray) 
     index, seen = {example: number for number, example in enumerate(examples)}, basis.views(VIEWS)
     originals = [index[example.original or example] for example in examples]
     labelled, harmless = np.array([(bool(example.labels), example.is_harmless) for example in examples]).T
-    tones = [example.source == RENDERS and example.change == "skin tone" for example in examples]
+    tones = [example.change == "skin tone" for example in examples]
     counts = np.select([labelled, tones, harmless], [1, _TONE_COUNT, _SETTING_COUNT], _KEPT_COUNT)
     counts *= [example.kind != "robot" for example in examples]
     middle = seen.values[labelled].mean(axis=0)

@@ -1,13 +1,14 @@
-"""Fit the network that tells whether two eyes look the same way, and write its weights.
+"""Fit the network that reads the gaze, the lids and the sockets of two eyes, and write its weights.
 
-It learns from pictures whose irises were painted elsewhere, and from renders of every other rigged character. The
-rest of those characters are left for the benchmark.
+It learns from pictures whose eyes were repainted, and from renders of every other rigged character. The rest of those
+characters are left for the benchmark.
 """
 
 import argparse
 import math
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -22,11 +23,11 @@ from train.lite import renders
 from train.lite.cache import CACHE_HELP, cached
 from train.lite.examples import DATA_HELP, Example, avatars, labelled_faces, may_be_altered, shows_faults
 from train.lite.faults import Canvas
-from train.lite.repainted import close_eye, turn_eye
+from train.lite.repainted import close_eye, turn_eye, with_fault
 from uvestudy.characters.renderer import Renderer
 from uvestudy.cli import terminal
 from uvestudy.engines.lite.embedding import embed
-from uvestudy.engines.lite.features import digest
+from uvestudy.engines.lite.features import Gaze, digest
 from uvestudy.engines.lite.gaze import WEIGHTS_FILE, GazeNetwork, eye_crops
 from uvestudy.faces.finder import find_faces
 from uvestudy.faces.geometry import eight_bit
@@ -34,12 +35,13 @@ from uvestudy.faces.landmarks import LEFT_EYE, RIGHT_EYE, Landmarks
 from uvestudy.files.images import load_image
 from uvestudy.files.whole import whole_file
 
-Pair = tuple[Tensor, tuple[float, float]]
+Pair = tuple[Tensor, Gaze]
 _PAINTED_COPIES, _RENDERS, _STEPS, _BATCH = 8, 16, 4500, 64
 _LOOKS = ("anime", "toon", "lifelike")
 _OTHER_EYES = ("rest", "expression", "overdriven_eyes", "missing_eyes", "protruding_eyes", "blank_eyes", "untextured")
-# An eyeball's radius, in widths of the eye.
-_RADIUS = 0.43
+# An eyeball's radius and an open eye's height, in widths of the eye.
+_RADIUS, _HEIGHT = 0.43, 0.3
+_AHEAD, _OPEN = np.zeros((2, 2)), np.zeros(2)
 # The face finder lets an eye's corners follow its iris by about this share.
 _FOLLOWING = 0.25
 
@@ -57,56 +59,76 @@ def _turns(random: Generator) -> np.ndarray:
     )
 
 
-def _apart(turns: np.ndarray) -> tuple[float, float]:
-    """`turns` are of the eyes on the picture's left and right."""
+def _truth(turns: np.ndarray = _AHEAD, closed: np.ndarray = _OPEN, hollow: bool = False) -> Gaze:
+    """`turns` and `closed` are of the eyes on the picture's left and right."""
     left, right = _RADIUS * np.sin(np.radians(turns))
-    return right[0] - left[0], right[1] - left[1]
+    apart, above = right - left
+    return Gaze(apart, above, _HEIGHT * (closed[1] - closed[0]), _HEIGHT * hollow)
+
+
+def _shown_by(name: str, scene: renders.Scene) -> Gaze:
+    """The character's left eye is on the picture's right."""
+    closed = np.resize(scene.shapes.get("blink", 0), 2).clip(0, 1)
+    return _truth(np.reshape(scene.gaze, (2, 2))[::-1], closed[::-1], name == "missing_eyes")
 
 
 def _painted(face: Example, random: Generator) -> Iterator[Pair]:
     image, points = load_image(face.path).convert("RGB"), face.features.faces[0].landmarks
-    yield from [(eye_crops(image, points), (0, 0))] * 2
+    if not face.cues & {"uneven_eyes", "black_eyes"}:
+        yield from [(eye_crops(image, points), Gaze())] * 3
     if not (may_be_altered(face) and shows_faults(face)):
         return
     eyes = points[[*LEFT_EYE, *RIGHT_EYE]]
     corner, size = eyes.min(axis=0) - 0.5 * points.pupil_distance, np.ptp(eyes, axis=0) + points.pupil_distance
     left, top = corner.round().astype(int).tolist()
     image, points = image.crop((left, top, left + size[0], top + size[1])), points.moved(shift=(-left, -top))
-    closed = Canvas(image, points, random)
-    for eye in closed.face.eyes:
-        close_eye(closed, eye, 1)
-    yield eye_crops(Image.fromarray(eight_bit(closed.pixels)), points), (0, 0)
+    for closed in (np.ones(2), random.permutation(2)):
+        canvas = Canvas(image, points, random)
+        for eye in compress(canvas.face.eyes, closed):
+            close_eye(canvas, eye, random.uniform(0.6, 1))
+        yield eye_crops(Image.fromarray(eight_bit(canvas.pixels)), points), _truth(closed=closed)
+    yield eye_crops(with_fault(image, points, "missing_eyes", 1, random), points), _truth(hollow=True)
     for _ in range(_PAINTED_COPIES):
         canvas, turns, followed = Canvas(image, points, random), _turns(random), points.points.copy()
         for eye, outline, (across, up) in zip(canvas.face.eyes, (LEFT_EYE, RIGHT_EYE), np.radians(turns), strict=True):
             shift = _RADIUS * complex(math.sin(across), -math.sin(up))
             turn_eye(canvas, eye, shift)
             followed[list(outline), 0] += _FOLLOWING * shift.real * eye.width
-        yield eye_crops(Image.fromarray(eight_bit(canvas.pixels)), Landmarks(followed)), _apart(turns)
+        yield eye_crops(Image.fromarray(eight_bit(canvas.pixels)), Landmarks(followed)), _truth(turns)
 
 
-def _rendered(studio: renders.Studio, path: Path, random: Generator, cache: Path | None) -> Iterator[Pair]:
+def _own_scenes(random: Generator) -> Iterator[tuple[str, renders.Scene]]:
+    """Eyes that turn, and then lids and sockets. Half of the latter have no texture, where they are hardest to read."""
     for number in range(2 * _RENDERS):
-        turns = _turns(random)
-        # The character's left eye is on the picture's right.
-        scene = renders.Scene(gaze=tuple(turns[::-1].ravel().tolist())) + renders.setting(random, 0.3)
+        scene = renders.Scene(gaze=tuple(_turns(random).ravel().tolist())) + renders.setting(random, 0.3)
         if number >= _RENDERS:
             scene += renders.other_make(_LOOKS[number % len(_LOOKS)], random)
         elif number % 2:
             scene += renders.style(random)
+        yield "turned", scene
+    for look in (*_LOOKS, "own", "own", *["clay"] * 5):
+        base = renders.style(random) if look == "own" else renders.other_make(look, random)
+        for name, change in (
+            ("expression", renders.Scene({"blink": random.uniform(0, 1)})),
+            ("stuck_lid", renders.Scene({"blink": tuple(random.permutation([random.uniform(0.4, 1), 0]).tolist())})),
+            ("missing_eyes", renders.changed(eyes={"hidden": True})),
+            ("rest", renders.Scene()),
+        ):
+            yield name, base + change + renders.setting(random, 0.2)
+
+
+def _rendered(studio: renders.Studio, path: Path, seed: int, cache: Path | None) -> Iterator[Pair]:
+    """Its own renders, and those of the engine's in which the eyes are at rest, closed, missing or changed."""
+    for name, scene in _own_scenes(np.random.default_rng(seed)):
         image = studio.draw(path, renders.VALID, scene)
         if faces := cached(cache, f"{digest(image)}-faces", partial(find_faces, image)):
-            yield from [(eye_crops(image, faces[0].landmarks), _apart(turns))] * 8
-
-
-def _unturned(path: Path, seed: int, studio: renders.Studio, cache: Path | None) -> Iterator[Pair]:
-    """The renders in which the eyes are at rest, closed, missing or otherwise changed, and not turned apart."""
+            yield from [(eye_crops(image, faces[0].landmarks), _shown_by(name, scene))] * 8
     for _, scenes in renders.every_style(seed):
         for name, scene in scenes:
             if ("blink" in scene.shapes or name in _OTHER_EYES) and scene.gaze[0] == scene.gaze[2]:
                 image = studio.draw(path, renders.VALID, scene)
-                if faces := cached(cache, digest(image), partial(embed, image)).faces:
-                    yield from [(eye_crops(image, faces[0].landmarks), (0, 0))] * 2
+                if seen := cached(cache, digest(image), partial(embed, image)).faces:
+                    yield from [(eye_crops(image, seen[0].landmarks), _shown_by(name, scene))] * 3
 
 
 def _jittered(pairs: Tensor) -> Tensor:
@@ -124,7 +146,7 @@ def _jittered(pairs: Tensor) -> Tensor:
 
 def fit_gaze(pairs: Sequence[Pair]) -> GazeNetwork:
     torch.manual_seed(0)
-    crops, targets = torch.stack([crop for crop, _ in pairs]), torch.tensor([apart for _, apart in pairs]).float()
+    crops, targets = torch.stack([crop for crop, _ in pairs]), torch.tensor([truth for _, truth in pairs]).float()
     network = GazeNetwork()
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 4e-3, total_steps=_STEPS)
@@ -146,9 +168,8 @@ def main() -> None:
     rigged = avatars(args.data, faces)
     with Renderer() as renderer:
         studio = renders.Studio(renderer, args.cache)
-        for seed, path in enumerate(learned_from(list(rigged))):
-            pairs += _rendered(studio, path, np.random.default_rng(seed), args.cache)
-            pairs += _unturned(path, list(rigged).index(path), studio, args.cache)
+        for path in learned_from(list(rigged)):
+            pairs += _rendered(studio, path, list(rigged).index(path), args.cache)
     left_out, random = {face.identity for face in rigged.values()}, np.random.default_rng(0)
     for face in faces:
         if face.source == "pool" and face.features.faces and face.identity not in left_out:

@@ -362,12 +362,11 @@ def _lookalikes(base: Scene, random: Generator) -> Iterator[tuple[str, Scene]]:
 
 
 def _faint_eyes(base: Scene, random: Generator) -> Iterator[tuple[str, Scene]]:
-    """Without textures only shading shows a fault of the eyes, so this takes more examples."""
+    """Without textures only shading shows a stuck lid, so this takes more examples."""
     for _ in range(2):
         lit = base + setting(random, 0.3) + changed(all={"relief": 0})
         yield "expression", lit + Scene({str(random.choice(["blink", "wide", "squint"])): random.uniform(0.2, 1)})
         yield "stuck_lid", lit + RIG_FAULTS["stuck_lid"](_strength(random), random)
-        yield "missing_eyes", lit + changed(eyeballs={"forward": -random.uniform(0.1, 0.3)})
 
 
 def _hue(random: Generator, saturation: float, value: float) -> list[float]:

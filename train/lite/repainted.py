@@ -219,7 +219,7 @@ WAYS: dict[str, tuple[Way, ...]] = {
 SOUND: dict[str, tuple[tuple[Way, float, float], ...]] = {
     "smile": ((_rictus, -1.5, -1.1),),
     "expression": ((_blink, 0.6, 1), (_dropped_jaw, -1.3, -0.9)),
-    "skin tone": ((_toned, -1, 1),) * 3,
+    "skin tone": ((_toned, -1, 1),) * 7,
 }
 # Each with the landmarks of the parts that are set in.
 GRAFTS = {

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from PIL import Image
 
-from uvestudy.engines.lite.features import VIEWS, Features, framing, patch_weights
+from uvestudy.engines.lite.features import VIEWS, Features, Gaze, framing, patch_weights
 from uvestudy.engines.lite.gaze import measure_gaze
 from uvestudy.engines.lite.prompts import PictureEmbeddings
 from uvestudy.engines.lite.weights import Weights
@@ -50,7 +50,7 @@ def embed(image: Image.Image, faces: Sequence[Face] | None = None) -> Features:
     left, right = (_unit(weights[eye] @ last[1]) for eye in ("left_eye", "right_eye"))
     vectors["eye_difference"] = np.abs(left - right)
     stacked = np.stack([vectors[name] for name in VIEWS]).astype("f4")
-    gaze = measure_gaze(image, faces[0].landmarks) if faces else (0, 0)
+    gaze = measure_gaze(image, faces[0].landmarks) if faces else Gaze()
     return Features(stacked, tuple(faces), image.size, turned_away=turned_away, gaze=gaze)
 
 

@@ -2,7 +2,8 @@
 
 import hashlib
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from PIL.Image import Image
@@ -24,12 +25,24 @@ INPUTS = (*VIEWS, "proportions", "gaze")
 _GAZE_STEPS, _GAZE_STEP = np.arange(0.04, 0.26, 0.04), 0.04
 
 
+class Gaze(NamedTuple):
+    """How far the irises lie apart, one above the other, and one lid below the other, and how empty the sockets are.
+
+    All are about zero for two eyes that do the same, whatever that is. Crossed eyes lie less apart.
+    """
+
+    apart: float = 0
+    above: float = 0
+    lid: float = 0
+    hollow: float = 0
+
+
 @dataclass(frozen=True, eq=False)
 class Features:
     """A unit vector for each of VIEWS, and the faces in the picture. The vectors are of the first face.
 
     `whole` holds the features of the whole picture, where the body counts too. `turned_away` is true of a head that
-    shows its back or its profile. `gaze` is as `measure_gaze` gives it.
+    shows its back or its profile.
     """
 
     vectors: np.ndarray
@@ -37,7 +50,7 @@ class Features:
     size: tuple[int, int]
     whole: "Features | None" = None
     turned_away: bool = False
-    gaze: tuple[float, float] = (0, 0)
+    gaze: Gaze = field(default_factory=Gaze)
 
     def view(self, name: str) -> np.ndarray:
         return self.vectors[VIEWS.index(name)]
@@ -45,8 +58,9 @@ class Features:
     def inputs(self, usual: np.ndarray) -> np.ndarray:
         """A row for each of INPUTS. `usual` holds the means and SDs of lifelike faces' proportions."""
         proportions = departures(measure(self.faces[0].landmarks) if self.faces else usual[0], usual)
-        apart, above = self.gaze
-        gaze = np.clip((np.array([[apart], [-apart], [abs(above)]]) - _GAZE_STEPS) / _GAZE_STEP, 0, 1).ravel()
+        apart, above, lid, hollow = self.gaze
+        sizes = np.array([[apart], [-apart], [abs(above)], [abs(lid)], [hollow]])
+        gaze = np.clip((sizes - _GAZE_STEPS) / _GAZE_STEP, 0, 1).ravel()
         return np.vstack(
             [self.vectors, *(np.pad(row, (0, WIDTH - len(row))) for row in (proportions, gaze))], dtype="f4"
         )

@@ -1,6 +1,7 @@
-"""Whether the two eyes look the same way, which a small network reads from their pixels. train/lite/gaze.py fits it.
+"""A small network that reads from two eyes' pixels whether they look the same way, are as open, and have eyeballs.
 
-The tower cannot see this, and the face finder's pupils stay too near the middle of an eye that is turned far.
+The tower hardly sees this, and the face finder's pupils stay too near the middle of an eye that is turned far.
+train/lite/gaze.py fits the network.
 """
 
 import math
@@ -12,6 +13,7 @@ from PIL import Image, ImageOps
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
+from uvestudy.engines.lite.features import Gaze
 from uvestudy.faces import landmarks as lm
 from uvestudy.faces.backbone import as_pixels
 from uvestudy.faces.framing import Square
@@ -23,7 +25,7 @@ _ROWS, _COLUMNS = slice(10, 30), slice(4, 36)
 
 
 class GazeNetwork(nn.Module):
-    """From pairs of eyes to how far their irises lie apart, and one above the other, in widths of an eye."""
+    """From pairs of eyes to the numbers of a `Gaze`."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -33,7 +35,7 @@ class GazeNetwork(nn.Module):
             *(nn.Conv2d(16, 32, 3, 2, 1), nn.BatchNorm2d(32), nn.ReLU()),
             *(nn.Sequential(nn.Flatten(), nn.Dropout(0.25)), nn.Linear(1280, 48), nn.ReLU()),
         )
-        self.pair = nn.Sequential(nn.Linear(96, 48), nn.ReLU(), nn.Linear(48, 2))
+        self.pair = nn.Sequential(nn.Linear(96, 48), nn.ReLU(), nn.Linear(48, 4))
 
     def forward(self, pairs: Tensor) -> Tensor:
         pixels = pairs[..., _ROWS, _COLUMNS].flatten(0, 1)
@@ -41,7 +43,7 @@ class GazeNetwork(nn.Module):
         evened = pixels / (pixels.std(dim=(1, 2, 3), keepdim=True) + 0.03)
         eyes = self.eye(evened.contiguous(memory_format=torch.channels_last)).unflatten(0, (-1, 2))
         as_given, swapped = self.pair(eyes.flatten(1)), self.pair(eyes.flip(1).flatten(1))
-        return (as_given + swapped * torch.tensor([1, -1])) / 10
+        return (as_given + swapped * torch.tensor([1, -1, -1, 1])) / 10
 
 
 def eye_crops(image: Image.Image, face: lm.Landmarks) -> Tensor:
@@ -52,10 +54,8 @@ def eye_crops(image: Image.Image, face: lm.Landmarks) -> Tensor:
     return as_pixels([left, ImageOps.mirror(right)])
 
 
-def measure_gaze(image: Image.Image, face: lm.Landmarks) -> tuple[float, float]:
-    """Both numbers are about zero for eyes that look the same way, wherever that is. Crossed eyes lie less apart."""
-    apart, above = _trained()(eye_crops(image, face)[None])[0].tolist()
-    return apart, above
+def measure_gaze(image: Image.Image, face: lm.Landmarks) -> Gaze:
+    return Gaze(*_trained()(eye_crops(image, face)[None])[0].tolist())
 
 
 @cache
