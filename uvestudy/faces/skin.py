@@ -61,12 +61,10 @@ def retouch(
     skin = Skin(pixels, face)
     before = skin.lab
     for change, amount in changes:
-        skin.lab = change(skin, amount).astype(np.float32)
+        skin.lab = change(skin, amount).astype(np.float32, copy=False)
     # The trip through CIELAB rounds a little, so pixels that no change reached are left alone.
-    changed = np.abs(skin.lab - before).max(axis=2) > 0.05
-    np.copyto(
-        pixels[skin.window.slices], eight_bit(cv2.cvtColor(skin.lab, cv2.COLOR_Lab2RGB)), where=changed[..., None]
-    )
+    changed = ~cv2.inRange(skin.lab - before, np.full(3, -0.05), np.full(3, 0.05))
+    cv2.copyTo(eight_bit(cv2.cvtColor(skin.lab, cv2.COLOR_Lab2RGB)), changed, pixels[skin.window.slices])
 
 
 def smooth(skin: Skin, amount: float) -> np.ndarray:
@@ -172,7 +170,7 @@ def stylise(pixels: np.ndarray, face: FaceShape, amount: float) -> None:
 def _flatten(lab: np.ndarray, radius: float, contrast: float) -> np.ndarray:
     """The guided filter (He, Sun & Tang, 2013): blur, except where the colour varies by more than `contrast`."""
     mean = blur(lab, radius)
-    squares, squared_mean = (np.einsum("yxc,yxc->yx", colours, colours) for colours in (lab, mean))
+    squares, squared_mean = (cv2.transform(np.square(colours), np.ones((1, 3))) for colours in (lab, mean))
     variance = np.maximum(blur(squares, radius) - squared_mean, 0)
     kept = variance**2 / (variance**2 + contrast**4)
     return mix(blur(mean, radius / 2), lab, blur(kept, radius / 2))
