@@ -63,7 +63,7 @@ def retouch(
     for change, amount in changes:
         skin.lab = change(skin, amount).astype(np.float32, copy=False)
     # The trip through CIELAB rounds a little, so pixels that no change reached are left alone.
-    changed = ~cv2.inRange(skin.lab - before, np.full(3, -0.05), np.full(3, 0.05))
+    changed = 255 - cv2.inRange(skin.lab - before, np.full(3, -0.05), np.full(3, 0.05))
     cv2.copyTo(eight_bit(cv2.cvtColor(skin.lab, cv2.COLOR_Lab2RGB)), changed, pixels[skin.window.slices])
 
 
