@@ -28,7 +28,8 @@ _GAZE_STEPS, _GAZE_STEP = np.arange(0.04, 0.26, 0.04), 0.04
 class Gaze(NamedTuple):
     """How far the irises lie apart, one above the other, and one lid below the other, and how empty the sockets are.
 
-    All are about zero for two eyes that do the same, whatever that is. Crossed eyes lie less apart.
+    The first three are in widths of an eye, and about zero for two eyes that do the same, whatever that is. Crossed
+    eyes lie less apart. `hollow` is about zero with eyeballs, and an open eye's height without them.
     """
 
     apart: float = 0
