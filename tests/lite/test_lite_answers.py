@@ -126,12 +126,21 @@ def test_a_rictus_cancels_the_praise_of_a_smile_and_leaves_the_other_cues():
 
 
 @pytest.mark.parametrize(
-    ("kind", "other", "left"), [("cg", "stuck_lid", 1), ("cg", "missing_eyes", 0), ("cartoon", "", 0)]
+    ("kind", "detected", "left"),
+    [
+        ("cg", {"wandering_eye": 1, "stuck_lid": 1}, {"wandering_eye": 1, "stuck_lid": 1}),
+        ("cg", {"wandering_eye": 1, "missing_eyes": 1}, {"missing_eyes": 1}),
+        ("cartoon", {"crossed_eyes": 1}, {}),
+        ("cartoon", {"wandering_eye": 1}, {"wandering_eye": 1}),
+        ("cg", {"missing_eyes": 1, "blank_eyes": 0.8, "black_eyes": 0.6}, {"missing_eyes": 1}),
+        ("cg", {"missing_eyes": 0.8, "blank_eyes": 1}, {"blank_eyes": 1}),
+        ("cg", {"overdriven_eyes": 0.9, "protruding_eyes": 1}, {"protruding_eyes": 1}),
+    ],
 )
-def test_the_gaze_is_not_judged_without_eyeballs_or_on_a_cartoon(kind, other, left):
+def test_a_fault_does_not_count_where_the_kind_or_another_fault_explains_it(kind, detected, left):
     record = load_weights().record
-    found = record.judged(1.0 * np.isin(record.faults, ["wandering_eye", other]), 1.0 * np.isin(KINDS, kind))
-    assert found[record.faults.index("wandering_eye")] == left and found.sum() == left + bool(other)
+    found = record.judged(np.array([detected.get(key, 0.0) for key in record.faults]), 1.0 * np.isin(KINDS, kind))
+    assert {key: chance for key, chance in zip(record.faults, found, strict=True) if chance} == left
 
 
 @pytest.mark.parametrize(("kind", "term", "added"), [("cg", 0.15, 0.15), ("cg", -0.9, -0.2), ("robot", 0.15, 0)])

@@ -83,7 +83,7 @@ def test_the_faults_of_a_rig_are_worse_and_named_and_a_smile_or_another_light_is
 
 def test_the_faults_of_another_makers_stylised_rig_are_worse_and_named(engine, shared):
     faults = {"smile at 2.5": "overdriven_mouth", "stuck lid": "stuck_lid", "texture lost": "untextured"}
-    faults["no eyeballs"] = "missing_eyes"
+    faults |= {"no eyeballs": "missing_eyes", "one eye out": "wandering_eye"}
     with Renderer() as renderer:
         studio, path = Studio(renderer, None), shared / "data/avatars/vroid.glb"
         rest = engine.assess(studio.draw(path, unseen_rigs.VROID, Scene()))

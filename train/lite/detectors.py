@@ -145,7 +145,8 @@ def _fault_label(example: Example, cue: CueEntry) -> tuple[float, float]:
         return 1, example.strength * (1 if cue.key in FAULTS else _RIG_FAULT_COUNT)
     if cue.key in example.cues and cue.key not in FAULTS:
         return 0, 0
-    if example.fault:
+    # A stuck lid looks just like a wink, which is sound.
+    if example.fault and example.fault != "stuck_lid":
         return 0, _REPEATED if cue_entries()[example.fault].feature == cue.feature else 1
     return 0, _SOUND_COUNT
 

@@ -36,7 +36,7 @@ from uvestudy.files.images import load_image
 from uvestudy.files.whole import whole_file
 
 Pair = tuple[Tensor, Gaze]
-_PAINTED_COPIES, _RENDERS, _STEPS, _BATCH = 8, 16, 4500, 64
+_PAINTED_TURNS, _FAR_TURNS, _RENDERS, _STEPS, _BATCH = 8, 3, 16, 4500, 64
 _LOOKS = ("anime", "toon", "lifelike")
 _OTHER_EYES = ("rest", "expression", "overdriven_eyes", "missing_eyes", "protruding_eyes", "blank_eyes", "untextured")
 # An eyeball's radius and an open eye's height, in widths of the eye.
@@ -59,6 +59,16 @@ def _turns(random: Generator) -> np.ndarray:
     )
 
 
+def _far_turns(random: Generator) -> np.ndarray:
+    """As `_turns`, with one iris or both almost out of sight. The eye on the picture's left turns out to the left."""
+
+    def rolled() -> float:
+        return random.uniform(40, 62) if random.random() < 0.5 else -random.uniform(35, 48)
+
+    outwards = [rolled(), rolled() if random.random() < 0.4 else 0]
+    return np.column_stack([random.permutation(outwards) * (-1, 1), (0, 0)])
+
+
 def _truth(turns: np.ndarray = _AHEAD, closed: np.ndarray = _OPEN, hollow: bool = False) -> Gaze:
     """`turns` and `closed` are of the eyes on the picture's left and right."""
     left, right = _RADIUS * np.sin(np.radians(turns))
@@ -70,6 +80,14 @@ def _shown_by(name: str, scene: renders.Scene) -> Gaze:
     """The character's left eye is on the picture's right."""
     closed = np.resize(scene.shapes.get("blink", 0), 2).clip(0, 1)
     return _truth(np.reshape(scene.gaze, (2, 2))[::-1], closed[::-1], name == "missing_eyes")
+
+
+def _shade_lids(canvas: Canvas) -> None:
+    """Dark eye shadow, with which a closed eye looks much like an empty socket."""
+    shadow = canvas.pixels * canvas.between(0.15, 0.6) * canvas.rng.uniform(0.8, 1.2, 3)
+    for eye in canvas.face.eyes:
+        lid = eye.centre - 0.08 * eye.width * canvas.face.down
+        canvas.paint(shadow, canvas.ellipse(lid, 0.62 * eye.width, 0.3 * eye.width, 0.4))
 
 
 def _painted(face: Example, random: Generator) -> Iterator[Pair]:
@@ -86,12 +104,15 @@ def _painted(face: Example, random: Generator) -> Iterator[Pair]:
         canvas = Canvas(image, points, random)
         for eye in compress(canvas.face.eyes, closed):
             close_eye(canvas, eye, random.uniform(0.6, 1))
+        if random.random() < 0.5:
+            _shade_lids(canvas)
         yield eye_crops(Image.fromarray(eight_bit(canvas.pixels)), points), _truth(closed=closed)
     yield eye_crops(with_fault(image, points, "missing_eyes", 1, random), points), _truth(hollow=True)
-    for _ in range(_PAINTED_COPIES):
-        canvas, turns, followed = Canvas(image, points, random), _turns(random), points.points.copy()
+    for turned in [_turns] * _PAINTED_TURNS + [_far_turns] * _FAR_TURNS:
+        canvas, turns, followed = Canvas(image, points, random), turned(random), points.points.copy()
         for eye, outline, (across, up) in zip(canvas.face.eyes, (LEFT_EYE, RIGHT_EYE), np.radians(turns), strict=True):
-            shift = _RADIUS * complex(math.sin(across), -math.sin(up))
+            # A painted iris is not foreshortened, so it must slide further to be hidden as much.
+            shift = _RADIUS * complex(math.sinh(across), -math.sin(up))
             turn_eye(canvas, eye, shift)
             followed[list(outline), 0] += _FOLLOWING * shift.real * eye.width
         yield eye_crops(Image.fromarray(eight_bit(canvas.pixels)), Landmarks(followed)), _truth(turns)
@@ -115,6 +136,9 @@ def _own_scenes(random: Generator) -> Iterator[tuple[str, renders.Scene]]:
             ("rest", renders.Scene()),
         ):
             yield name, base + change + renders.setting(random, 0.2)
+    for look in _LOOKS * 2 * _FAR_TURNS:
+        rolled = renders.Scene(gaze=tuple(_far_turns(random)[::-1].ravel().tolist()))
+        yield "turned", rolled + renders.other_make(look, random) + renders.setting(random, 0.2)
 
 
 def _rendered(studio: renders.Studio, path: Path, seed: int, cache: Path | None) -> Iterator[Pair]:

@@ -437,9 +437,9 @@ def remade_scenes(seed: int, number: int) -> Iterator[tuple[str, Scene]]:
     if look in ("anime", "toon"):
         # Only these have lashes apart from the skin's texture.
         yield "missing_lashes", base + changed(skin={"lines": [0, *base.changes["skin"]["lines"][1:]]})
-        # Their flat eyes lose the iris altogether when they turn too far.
+        # Their flat eyes lose the iris altogether when they turn too far inwards.
         across = _sign(random) * random.uniform(44, 54)
-        yield "blank_eyes", base + Scene(gaze=(across, 0, -across, 0))
+        yield "wandering_eye" if across > 0 else "blank_eyes", base + Scene(gaze=(across, 0, -across, 0))
 
 
 def every_style(seed: int) -> Iterator[tuple[str, Iterator[tuple[str, Scene]]]]:
