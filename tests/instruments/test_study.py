@@ -1,5 +1,6 @@
 import shlex
 from collections import Counter
+from functools import cache
 from random import Random
 
 import numpy as np
@@ -95,10 +96,11 @@ def test_the_report_recovers_what_scripted_people_did_and_its_exports_reproduce_
     add_sets(store)
     blocks = [Block("questionnaire", {"items": DTI}), Block("choice"), Block("indices"), Block("comfort")]
     study = make_study(store, blocks=[*blocks, Block("ranking", {"collection": "ranking"})])
-    library, rng = {stimulus.id: stimulus for stimulus in list_stimuli(store, None)}, Random(0)
+    library, streams = {stimulus.id: stimulus for stimulus in list_stimuli(store, None)}, cache(Random)
 
     def respond(trial):
-        images = [library[stimulus] for stimulus in trial.stimuli]
+        # Trials come in a new order at every run, so each image has random numbers of its own.
+        images, rng = [library[stimulus] for stimulus in trial.stimuli], streams(f"{trial.kind} {trial.stimuli}")
         if trial.kind == "questionnaire":
             return {"answers": {"dti_1": 4, "dti_2": 3, "age": 30}}
         if trial.kind == "ranking":
@@ -108,7 +110,7 @@ def test_the_report_recovers_what_scripted_people_did_and_its_exports_reproduce_
         set1, set2 = images[0].levels["set1"], images[0].levels["set2"]
         if trial.kind == "indices":
             means = true_indices(set1, set2)
-            rated = {item: round(rng.gauss(means[item[:-2]], 0.5)) for item in trial.detail["items"]}
+            rated = {item: round(rng.gauss(means[item[:-2]], 0.5)) for item in sorted(trial.detail["items"])}
             return {"ratings": {item: max(-3, min(3, value)) for item, value in rated.items()}}
         if rng.random() < 0.1:
             return {"side": None, "ended": "limit"}

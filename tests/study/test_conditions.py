@@ -117,10 +117,11 @@ def scale_study(store, people, kind="real"):
     study = set_conditions(store, make_study(store, per_cell=3, blocks=blocks, state="draft"), TWO)
     place = {one.stimulus.id: number / 26 for number, one in enumerate(sample_of(store, study))}
     lock_plan(store, study, AnalysisPlan(participants=people, outcome="eerie reversed", likeness="human"))
-    rng = Random(1)
 
     def respond(trial):
-        x, is_robot = place[trial.stimuli[0]], list_participants(store, study)[-1].condition == "robot"
+        x, person = place[trial.stimuli[0]], list_participants(store, study)[-1]
+        # Conditions and trials come in a new order at every run, so each answer has a seed of its own.
+        rng, is_robot = Random(f"{person.condition} {person.slot} {x}"), person.condition == "robot"
         true = {"human": 1.5 + 5 * x, "eerie": 5 - 6 * abs(x - 0.5) + is_robot}
         noisy = {f"{name}_{n}": round(rng.gauss(true[name], 0.5)) for name in true for n in (1, 2)}
         return {"answers": {name: min(max(value, 1), 7) for name, value in noisy.items()}}
@@ -192,10 +193,11 @@ def test_power_is_found_for_levels_from_a_pilot_and_for_models(store, run, monke
     graded = (NewStimulus(f"{n}.png", picture(n), levels={"eyes": n % 5}, category=str(n // 5)) for n in range(15))
     level = {image.id: image.levels["eyes"] / 4 for image in add_stimuli(store, graded)}
     blocks = [Block("rating", {"dimensions": ["affinity"]}), Block("cues", {"images_each": 5})]
-    study, rng = create_study(store, "eyes", Sampling("none"), blocks=blocks), Random(0)
-    for slope in [-1, 1] * 6:
+    study = create_study(store, "eyes", Sampling("none"), blocks=blocks)
+    for number, slope in enumerate([-1, 1] * 6):
 
-        def respond(trial, slope=slope):
+        def respond(trial, number=number, slope=slope):
+            rng = Random(f"{number} {trial.stimuli[0]}")
             rating = round(rng.gauss(3 + slope * (level[trial.stimuli[0]] - 0.5), 0.4))
             return {"cues": ["a"]} if trial.kind == "cues" else {"ratings": {"affinity": min(max(rating, 1), 5)}}
 
