@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from uvestudy.pcot.advice import hints, lagging_feature
+from uvestudy.pcot.advice import hints, lagging_feature, verdict
 from uvestudy.pcot.assessment import LOCAL_PARTS, Assessment, Cue, Part
 from uvestudy.pcot.cues import cues_in
 
@@ -54,3 +54,18 @@ def test_cues_are_the_clauses_of_a_models_prose_that_name_a_feature(text, expect
     cues = cues_in(Assessment("m", affinity=Part(text, 3)))
     assert [(cue.key, cue.polarity) for cue in cues] == expected
     assert all(cue.phrase in text and bool(cue.hint) == (cue.polarity == "negative") for cue in cues)
+
+
+@pytest.mark.parametrize(
+    ("affinity", "effect", "words"),
+    [
+        (3.17, -0.45, "put off by something"),
+        (4, -0.25, "put off by something"),
+        (3.17, -0.2, "at ease"),
+        (4, None, "like this face"),
+        (2, -0.45, "unsettling"),
+    ],
+)
+def test_the_verdict_does_not_reassure_about_a_face_with_a_plain_fault(affinity, effect, words):
+    found = replace(face(2, 2, 2, 2), affinity=Part("", affinity), cues=(replace(STARE, effect=effect),))
+    assert words in verdict(found)

@@ -16,14 +16,17 @@ CONFLICT_MATTERS_FROM = HUMAN_LIKENESS_CUTS[0]
 _LOW_CONFLICT = CONFLICT_CUTS[0]
 # On the lite engine's strict scale, the human-likeness from which a robot has skin and not a casing.
 _LIFELIKE_ANDROID = 2.0
+_AT_EASE = 3.2
 # The lowest affinity that each verdict is given for.
 _VERDICTS = (
     (3.6, "Viewers will probably like this face."),
-    (3.2, "Viewers will probably be at ease with this face."),
+    (_AT_EASE, "Viewers will probably be at ease with this face."),
     (2.8, "Viewers will probably have mixed feelings about this face."),
     (2.3, "Viewers will probably find this face somewhat off-putting."),
     (1.0, "Viewers will probably find this face unsettling."),
 )
+# Nobody rated the faults, so a score that stays high with one that costs this much is no assurance.
+_PLAIN_FAULT = -0.25
 # The lite engine's cues that follow from a face at rest.
 _OF_A_REST_POSE = frozenset({"no_expression", "tight_mouth", "downturned_mouth", "sadness"})
 # Those that ask for lifelike skin or hair, which a cartoon or a machine is not meant to have.
@@ -86,6 +89,8 @@ def verdict(assessment: Assessment) -> str | None:
     if no_verdict(assessment):
         return None
     shown = round(_score(assessment, "affinity"), 1)
+    if shown >= _AT_EASE and any((cue.effect or 0) <= _PLAIN_FAULT for cue in assessment.cues):
+        return "Viewers will probably be put off by something in this otherwise pleasant face."
     return next(words for lowest, words in _VERDICTS if shown >= lowest)
 
 
