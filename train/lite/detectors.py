@@ -11,7 +11,7 @@ from train.lite.basis import EMBEDDINGS, Basis
 from train.lite.examples import RENDERS, Example
 from train.lite.faults import FAULTS
 from uvestudy.engines.lite.cues import CueEntry, cue_entries
-from uvestudy.engines.lite.weights import GAZE_FAULTS, KINDS, expit
+from uvestudy.engines.lite.weights import KINDS, expit
 
 ANY_FACE = "a face"
 KIND_PROMPTS = {
@@ -27,7 +27,7 @@ _PARTS = ("close", "eyes_middle", "eyes_last", "mouth_middle", "mouth_last", "sk
 _SKIN = (*EMBEDDINGS, "skin_middle", "skin_last")
 # Where the detectors look, by their key, their part or their feature. The other features are of the whole face.
 _VIEWS = {
-    **dict.fromkeys(GAZE_FAULTS, _GAZE),
+    **dict.fromkeys(("crossed_eyes", "wandering_eye"), _GAZE),
     **dict.fromkeys(("stuck_lid", "missing_eyes"), (*_EYES, "gaze")),
     "torn_mesh": _PARTS,
     "missing_lashes": _EYES,

@@ -18,7 +18,6 @@ from uvestudy.engines.lite.features import Features
 VERSIONS = ("2", "3")
 VERSION = VERSIONS[-1]
 KINDS = ("person", "cg", "cartoon", "doll", "robot")
-GAZE_FAULTS = ("crossed_eyes", "wandering_eye")
 _NO_PUPILS = ("robot", "missing_eyes", "blank_eyes", "black_eyes", "overdriven_eyes")
 _RULED_OUT_BY = {
     # Cartoons are often drawn with their pupils turned in.
@@ -30,8 +29,13 @@ _RULED_OUT_BY = {
     **dict.fromkeys(("overdriven_mouth", "missing_teeth", "protruding_teeth"), ("robot",)),
     **dict.fromkeys(("overdriven_eyes", "stuck_lid", "missing_eyes", "protruding_eyes"), ("robot",)),
 }
-# Either of a pair is easily taken for the other. Only the likelier counts, or one fault would cost twice.
-_LOOKALIKES = (("missing_eyes", "blank_eyes"), ("missing_eyes", "black_eyes"), ("overdriven_eyes", "protruding_eyes"))
+# These are easily taken for each other. Only the likelier counts, or one fault would cost twice.
+_LOOKALIKES = {
+    "missing_eyes": ("blank_eyes", "black_eyes"),
+    **dict.fromkeys(("blank_eyes", "black_eyes"), ("missing_eyes",)),
+    "overdriven_eyes": ("protruding_eyes",),
+    "protruding_eyes": ("overdriven_eyes",),
+}
 REALISM = ("human_likeness", *LOCAL_DIMENSIONS)
 # The human-likeness at which the curve has a value; it is straight between them.
 KNOTS = np.arange(1.0, 6.0)
@@ -68,9 +72,10 @@ class Record(BaseModel):
         found = dict(zip((*KINDS, *self.faults), np.concatenate([kinds, faults], axis=-1).T, strict=True))
         judged = faults.copy()
         for column, fault in enumerate(self.faults):
-            alike = [found.get(other, 0) for pair in _LOOKALIKES if fault in pair for other in pair]
             doubts = [found[other] for other in _RULED_OUT_BY.get(fault, ()) if other in found]
-            if doubts := doubts + [other * (other > found[fault]) for other in alike]:
+            rivals = [found[other] for other in _LOOKALIKES.get(fault, ()) if other in found]
+            doubts += [rival * (rival > found[fault]) for rival in rivals]
+            if doubts:
                 judged[..., column] *= 1 - np.max(doubts, axis=0)
         return judged
 
