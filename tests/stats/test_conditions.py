@@ -1,5 +1,6 @@
 """The contrast between conditions and the planner of power, on simulated people."""
 
+import itertools
 from functools import cache
 from types import SimpleNamespace
 
@@ -125,3 +126,16 @@ def test_simulated_models_differ_as_stated_and_are_tested_as_the_report_tests_th
         assert study.p(15, np.random.default_rng(seed)) == pytest.approx(test.p, abs=0.01 + 0.25 * test.p)
         differences.append(test.difference)
     assert np.mean(differences) == pytest.approx(0.04, abs=0.015)
+
+
+@pytest.mark.parametrize("arms", sorted(set(itertools.permutations("aabb"))))
+def test_scores_without_a_residual_get_a_contrast(arms):
+    for who, what in itertools.product(itertools.permutations(range(4)), ([0, 1], [1, 0])):
+        rows = [
+            (1 + 3 * (arm == "b") + (number + trial) / 5, arm, who[number], f"{arm}{what[trial]}")
+            for number, arm in enumerate(arms)
+            for trial in range(2)
+        ]
+        (contrast,) = fit_conditions(*zip(*rows, strict=True)).contrasts
+        means = [np.mean([score for score, arm, *_ in rows if arm == name]) for name in "ab"]
+        assert contrast.difference == pytest.approx(means[1] - means[0], abs=1e-3) and 0 < contrast.p < 1

@@ -128,7 +128,8 @@ def fit_conditions(score: ArrayLike, condition: ArrayLike, participant: ArrayLik
     if effects:
         # Over variances the deviance is so badly scaled that the search stops early. Over their roots it is not.
         search = {"method": "L-BFGS-B", "jac": "3-point", "options": {"ftol": 1e-14, "gtol": 1e-4}}
-        ratios = scipy.optimize.minimize(lambda sds: design.deviance(sds**2), np.sqrt(ratios), **search).x ** 2
+        found = scipy.optimize.minimize(lambda sds: design.deviance(_ratios_of(sds)), np.sqrt(ratios), **search)
+        ratios = _ratios_of(found.x)
     means, covariance, residual = design.estimates(ratios)
     pairs = list(combinations(range(len(names)), 2))
     weights = np.array([np.eye(len(names))[second] - np.eye(len(names))[first] for first, second in pairs])
@@ -140,6 +141,11 @@ def fit_conditions(score: ArrayLike, condition: ArrayLike, participant: ArrayLik
         contrasts.append(Contrast(str(names[second]), str(names[first]), *numbers))
     sds = np.sqrt(residual * np.append(ratios, 1)).tolist()
     return ConditionFit(contrasts, dict(zip([*effects, "residual"], sds, strict=True)))
+
+
+def _ratios_of(sds: np.ndarray) -> np.ndarray:
+    """Capped, since scores without a residual would drive them up until rounding breaks the equations."""
+    return np.minimum(sds**2, 1e6)
 
 
 class _Design:
