@@ -139,3 +139,12 @@ def test_scores_without_a_residual_get_a_contrast(arms):
         (contrast,) = fit_conditions(*zip(*rows, strict=True)).contrasts
         means = [np.mean([score for score, arm, *_ in rows if arm == name]) for name in "ab"]
         assert contrast.difference == pytest.approx(means[1] - means[0], abs=1e-3) and 0 < contrast.p < 1
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_participants_who_agree_but_for_their_bias_are_compared_by_students_test(seed):
+    random, (who, what) = np.random.default_rng(seed), np.divmod(np.arange(18 * 30), 30)
+    of_people, of_images = random.uniform(1, 5, 18), random.uniform(0, seed % 2, 30)
+    (contrast,) = fit_conditions(of_people[who] + of_images[what], who % 2, who, what).contrasts
+    test = stats.ttest_ind(of_people[1::2], of_people[::2])
+    assert (contrast.t, contrast.df, contrast.p) == pytest.approx((test.statistic, test.df, test.pvalue), rel=0.05)

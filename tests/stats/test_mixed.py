@@ -1,5 +1,7 @@
 import numpy as np
+import pandas as pd
 import pytest
+from scipy.stats import linregress
 from statsmodels.regression.mixed_linear_model import MixedLM
 
 from benchmarks.worlds import crossed_ratings
@@ -35,3 +37,19 @@ def test_two_raters_or_ratings_that_never_vary_are_refused():
     for unusable in (table[table.participant < 2], table.assign(rating=3.0)):
         with pytest.raises(Refusal, match="three raters"):
             fitted(unusable)
+
+
+@pytest.mark.parametrize("bias", [0, 1])
+@pytest.mark.parametrize("seed", range(6))
+def test_raters_who_agree_but_for_their_bias_give_the_regression_of_the_images(seed, bias):
+    random, (participant, image) = np.random.default_rng(seed), np.divmod(np.arange(6 * 12), 12)
+    edited, of_images, of_raters = np.arange(12) % 2, random.integers(1, 6, 12), bias * random.permutation(6)
+    rating = of_images[image] + of_raters[participant]
+    found = fitted(
+        pd.DataFrame({"rating": rating, "edited": edited[image], "participant": participant, "image": image})
+    )
+    line = linregress(edited, of_images)
+    assert list(found.terms.loc["edited", ["b", "se", "p"]]) == pytest.approx(
+        [line.slope, line.stderr, line.pvalue], abs=0.01
+    )
+    assert found.rater_sd == pytest.approx(of_raters.std(ddof=1), abs=0.01)

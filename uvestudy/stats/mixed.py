@@ -18,6 +18,8 @@ from uvestudy.stats.conventions import CONFIDENCE
 from uvestudy.stats.crossed import group_sums
 
 _FEWEST = 3
+# As a share of the outcome's variance.
+_LEAST_RESIDUAL = 1e-7
 
 
 @dataclass(frozen=True)
@@ -74,15 +76,13 @@ def fit_mixed(rating: pd.Series, predictors: pd.DataFrame, rater: pd.Series, ima
         lambda sds: design.deviance(sds**2), [0.5, 0.5], method="Nelder-Mead", options=precision
     )
     whitened = design.solve(best.x**2)
-    covariance = np.linalg.inv(x.T @ whitened[:, :-1])
-    b = covariance @ x.T @ whitened[:, -1]
+    b, covariance, scale = design.estimates(best.x**2)
     residuals = whitened[:, -1] - whitened[:, :-1] @ b
-    scale = y @ residuals / (len(y) - terms)
 
-    influence = whitened[:, :-1] @ covariance * residuals[:, None]
+    influence = whitened[:, :-1] @ covariance / scale * residuals[:, None]
     of_slopes = ((group_sums(influence, who, raters) ** 2).sum(axis=0) - (influence**2).sum(axis=0)).clip(0)
     of_slopes *= raters / (raters - 1)
-    of_model = scale * np.diag(covariance)
+    of_model = np.diag(covariance)
     se = np.sqrt(of_model + of_slopes)
     df = se**4 / (of_model**2 / (images - terms) + of_slopes**2 / (raters - 1))
     df[0] = min(df[0], raters - 1)
@@ -126,10 +126,12 @@ def fit_conditions(score: ArrayLike, condition: ArrayLike, participant: ArrayLik
     design = _Design([factors[name] for name in effects], np.column_stack([np.eye(len(names))[arm], y - y.mean()]))
     ratios = np.full(len(effects), 0.3)
     if effects:
-        # Over variances the deviance is so badly scaled that the search stops early. Over their roots it is not.
-        search = {"method": "L-BFGS-B", "jac": "3-point", "options": {"ftol": 1e-14, "gtol": 1e-4}}
-        found = scipy.optimize.minimize(lambda sds: design.deviance(_ratios_of(sds)), np.sqrt(ratios), **search)
-        ratios = _ratios_of(found.x)
+        # The search stops early unless it is over the roots of small ratios and the logarithms of large ones.
+        search = {"jac": "3-point", "bounds": [(-10, 10)], "options": {"ftol": 1e-14, "gtol": 1e-4}}
+        found = scipy.optimize.minimize(
+            lambda at: design.deviance(np.sinh(at) ** 2), np.sqrt(ratios), method="L-BFGS-B", **search
+        )
+        ratios = np.sinh(found.x) ** 2
     means, covariance, residual = design.estimates(ratios)
     pairs = list(combinations(range(len(names)), 2))
     weights = np.array([np.eye(len(names))[second] - np.eye(len(names))[first] for first, second in pairs])
@@ -141,11 +143,6 @@ def fit_conditions(score: ArrayLike, condition: ArrayLike, participant: ArrayLik
         contrasts.append(Contrast(str(names[second]), str(names[first]), *numbers))
     sds = np.sqrt(residual * np.append(ratios, 1)).tolist()
     return ConditionFit(contrasts, dict(zip([*effects, "residual"], sds, strict=True)))
-
-
-def _ratios_of(sds: np.ndarray) -> np.ndarray:
-    """Capped, since scores without a residual would drive them up until rounding breaks the equations."""
-    return np.minimum(sds**2, 1e6)
 
 
 class _Design:
@@ -170,6 +167,8 @@ class _Design:
         self._together = (self._kept.T @ self._absorbed).toarray()
         self._sums = self._kept.T @ columns, self._absorbed.T @ columns
         self._products = columns.T @ columns
+        # Raters who agree fully leave no residual, and the ratios would grow until rounding broke the equations.
+        self._products[-1, -1] += _LEAST_RESIDUAL * len(columns) * columns[:, -1].var()
         self._residual_df = len(columns) - columns.shape[1] + 1
 
     def deviance(self, ratios: np.ndarray) -> float:
