@@ -84,6 +84,11 @@ def test_black_eyes_come_first_and_silence_any_praise_of_the_eyes():
     }
 
 
+@pytest.mark.parametrize(("fault", "other"), [("missing_eyes", "blank_eyes"), ("overdriven_mouth", "no_expression")])
+def test_a_fault_that_the_score_pays_for_is_named_before_a_likelier_cue_that_contradicts_it(fault, other):
+    assert [cue.key for cue in said(**{fault: 0.9, other: 0.99}).cues] == [fault]
+
+
 def test_the_affinity_text_holds_cues_alone_and_the_verdict_stands_apart():
     found = said(gentle_smile=0.9)
     assert found.affinity.text == f"{CUES['gentle_smile'].reason}." and "probably" in verdict(found)

@@ -26,7 +26,7 @@ _VERDICTS = (
     (1.0, "Viewers will probably find this face unsettling."),
 )
 # Nobody rated the faults, so a score that stays high with one that costs this much is no assurance.
-_PLAIN_FAULT = -0.25
+PLAIN_FAULT = -0.25
 # The lite engine's cues that follow from a face at rest.
 _OF_A_REST_POSE = frozenset({"no_expression", "tight_mouth", "downturned_mouth", "sadness"})
 # Those that ask for lifelike skin or hair, which a cartoon or a machine is not meant to have.
@@ -89,7 +89,7 @@ def verdict(assessment: Assessment) -> str | None:
     if no_verdict(assessment):
         return None
     shown = round(_score(assessment, "affinity"), 1)
-    if shown >= _AT_EASE and any((cue.effect or 0) <= _PLAIN_FAULT for cue in assessment.cues):
+    if shown >= _AT_EASE and any((cue.effect or 0) <= PLAIN_FAULT for cue in assessment.cues):
         return "Viewers will probably be put off by something in this otherwise pleasant face."
     return next(words for lowest, words in _VERDICTS if shown >= lowest)
 

@@ -13,6 +13,7 @@ from uvestudy.engines.lite.features import Features
 from uvestudy.engines.lite.prompts import kind_shares
 from uvestudy.engines.lite.weights import Errors, Prediction
 from uvestudy.faces.framing import TURNED_AWAY
+from uvestudy.pcot.advice import PLAIN_FAULT
 from uvestudy.pcot.assessment import PARTS, REAL_PERSON, Assessment, Breakdown, Cue, Part
 from uvestudy.stats.conventions import CONFLICT_CUTS
 
@@ -44,7 +45,8 @@ class Screening:
 def answer(features: Features, prediction: Prediction, errors: Mapping[str, Errors], model: str = "lite") -> Assessment:
     """`errors` are by kind of face, and give the intervals."""
     screened, is_face = screen(features, prediction), not _no_face_warning(features)
-    named = cues_to_name(prediction.probabilities, _is_person(prediction)) if is_face else []
+    costly = {key for key, share in prediction.shares.items() if share <= PLAIN_FAULT}
+    named = cues_to_name(prediction.probabilities, _is_person(prediction), costly) if is_face else []
     named = [cue for cue in named if abs(prediction.shares[cue.key]) >= _SMALLEST_SHARE]
     named.sort(key=lambda cue: -abs(prediction.shares[cue.key]))
     faceless = dict.fromkeys(PARTS, f"{_wording()['sentences']['faceless']}.")

@@ -3,7 +3,7 @@
 import random
 import re
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -59,10 +59,10 @@ def cue_entries() -> dict[str, CueEntry]:
     return {key: CueEntry(key, **entry) for key, entry in read_words("cues.toml").items()}
 
 
-def cues_to_name(probabilities: Mapping[str, float], real_person: bool) -> list[CueEntry]:
-    """Those that are likely there, less any that a likelier one contradicts."""
+def cues_to_name(probabilities: Mapping[str, float], real_person: bool, first: Container[str] = ()) -> list[CueEntry]:
+    """Those that are likely there, less any that a likelier one contradicts. Those in `first` go before all others."""
     named: list[CueEntry] = []
-    for key in sorted(probabilities, key=probabilities.__getitem__, reverse=True):
+    for key in sorted(probabilities, key=lambda key: (key in first, probabilities[key]), reverse=True):
         cue = cue_entries()[key]
         allowed = not (real_person and cue.design) and not any(cue.contradicts(surer) for surer in named)
         if probabilities[key] > THRESHOLD and allowed:
