@@ -111,6 +111,25 @@ def test_a_sweep_pairs_the_sides_and_skips_a_shape_that_cannot_be_seen(opened):
     assert "tongueCurl" in {shot.name for shot in considered} - set(names)
 
 
+@pytest.mark.parametrize("skin", [(225, 180, 150), (75, 50, 40)])
+def test_a_sweep_sees_a_shadow_move_on_skin_of_any_tone(opened, skin):
+    built, shadow = doll(), [0.75 * level for level in skin]
+    built.json["scenes"][0]["nodes"] += [
+        built.part("Cheek", "Head", (0.04, 1.57, 0.09), (0.025, 0.025, 0.002), skin),
+        built.part("Fold", "Head", (0.04, 1.57, 0.095), (0.005, 0.005, 0.002), shadow, dimple=(3, 3, 1)),
+    ]
+    character = opened(built)
+    assert "dimple" in {shot.name for shot in character.distinct(character.sweep_poses())}
+
+
+def test_a_sweep_never_adds_up_two_shapes_for_one_movement(opened):
+    built, names = doll(), ("mouthSmile", "mouthSmileLeft", "mouthSmileRight", "Jaw_Open")
+    lips = built.part("Lips", "Head", (0, 1.55, 0.085), 0.005, LIPS, **dict.fromkeys(names, (2, 1, 1)))
+    built.json["scenes"][0]["nodes"].append(lips)
+    together = [list(shot.pose.shapes) for shot in opened(built).sweep_poses() if len(shot.pose.shapes) > 2]
+    assert together == [["mouthSmileLeft", "mouthSmileRight", "jawOpen"]]
+
+
 def test_a_zipped_gltf_is_one_character_and_says_which_textures_it_lacks(renderer, plain, tmp_path):
     doll().write_zip(tmp_path / "whole.zip")
     doll().write_zip(tmp_path / "bare.zip", textures=False)

@@ -11,8 +11,9 @@ const TOGETHER = [
   [/brow_?inner_?up/i, /eye_?wide/i],
 ];
 const SMALL = 128;
-// Two pictures look alike unless this many of the small pictures' pixels differ by this many levels.
-const CLEAR = { pixels: 14, levels: 28 };
+// Two pictures look alike unless this many of the small pictures' pixels differ by this share of their brightness.
+// A fixed number of levels would skip more shapes the darker the skin is. Below `black`, a share is only rounding.
+const CLEAR = { pixels: 14, share: 0.15, black: 24 };
 
 /** A left shape's name with its side turned to the right, in the usual spellings. */
 const rightOf = (name) =>
@@ -33,11 +34,11 @@ function pairs(names) {
   });
 }
 
+/** A rig may have several shapes for one movement, which would add up. So each is played by one pair, or one shape. */
 function combinations(names) {
-  const groups = TOGETHER.map((patterns) =>
-    patterns.map((pattern) => names.filter((name) => pattern.test(name)).slice(0, 2)),
-  );
-  return groups.filter((group) => group.every((found) => found.length)).map((group) => group.flat());
+  const players = [...pairs(names), ...names.map((name) => [name])];
+  const groups = TOGETHER.map((patterns) => patterns.map((pattern) => players.find(([name]) => pattern.test(name))));
+  return groups.filter((group) => group.every(Boolean)).map((group) => group.flat());
 }
 
 /** Every pose that a sweep considers: views, gaze, shapes in their usual pairs, and each shape alone. */
@@ -73,8 +74,12 @@ export function novelty(stage, view = {}) {
 function differ(first, second) {
   let count = 0;
   for (let at = 0; at < first.length && count < CLEAR.pixels; at += 4) {
-    const gap = (channel) => Math.abs(first[at + channel] - second[at + channel]);
-    if (Math.max(gap(0), gap(1), gap(2)) >= CLEAR.levels) count++;
+    let [gap, brightness] = [0, CLEAR.black];
+    for (let channel = at; channel < at + 3; channel++) {
+      gap = Math.max(gap, Math.abs(first[channel] - second[channel]));
+      brightness = Math.max(brightness, first[channel], second[channel]);
+    }
+    if (gap >= CLEAR.share * brightness) count++;
   }
   return count === CLEAR.pixels;
 }
