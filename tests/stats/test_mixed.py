@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import linregress
+from statsmodels.regression.linear_model import OLS
 from statsmodels.regression.mixed_linear_model import MixedLM
 
 from benchmarks.worlds import crossed_ratings
@@ -42,14 +42,12 @@ def test_two_raters_or_ratings_that_never_vary_are_refused():
 @pytest.mark.parametrize("bias", [0, 1])
 @pytest.mark.parametrize("seed", range(6))
 def test_raters_who_agree_but_for_their_bias_give_the_regression_of_the_images(seed, bias):
-    random, (participant, image) = np.random.default_rng(seed), np.divmod(np.arange(6 * 12), 12)
-    edited, of_images, of_raters = np.arange(12) % 2, random.integers(1, 6, 12), bias * random.permutation(6)
-    rating = of_images[image] + of_raters[participant]
-    found = fitted(
-        pd.DataFrame({"rating": rating, "edited": edited[image], "participant": participant, "image": image})
-    )
-    line = linregress(edited, of_images)
-    assert list(found.terms.loc["edited", ["b", "se", "p"]]) == pytest.approx(
-        [line.slope, line.stderr, line.pvalue], abs=0.01
-    )
+    random, (rater, image) = np.random.default_rng(seed), np.divmod(np.arange(20 * 30), 30)
+    of_images, of_raters = random.uniform(1, 5, 30), random.uniform(0, bias, 20)
+    cubic = np.vander(random.uniform(1, 2.5, 30), 4, increasing=True)
+    rating = pd.Series(of_images[image] + of_raters[rater])
+    found = fit_mixed(rating, pd.DataFrame(cubic[image, 1:]), pd.Series(rater), pd.Series(image))
+    plain = OLS(of_images, cubic).fit()
+    expected = np.column_stack([plain.params, plain.bse, plain.pvalues])[1:]
+    assert found.terms[["b", "se", "p"]].to_numpy()[1:] == pytest.approx(expected, rel=0.03)
     assert found.rater_sd == pytest.approx(of_raters.std(ddof=1), abs=0.01)

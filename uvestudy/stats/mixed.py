@@ -70,19 +70,21 @@ def fit_mixed(rating: pd.Series, predictors: pd.DataFrame, rater: pd.Series, ima
         raise Refusal("A mixed model needs ratings that vary, from three raters or more, of several images each.")
     if np.linalg.matrix_rank(x) < terms:
         raise Refusal("The images differ too little for the mixed model to tell its predictors apart.")
-    design = _Design([who, what], np.column_stack([x, y]))
+    # The powers of a cubic are so alike that rounding would mislead the search. Their orthonormal basis does not.
+    basis, triangle = np.linalg.qr(x)
+    design, to_terms = _Design([who, what], np.column_stack([basis, y])), np.linalg.inv(triangle)
     precision = {"xatol": 1e-6, "fatol": 1e-8}
     best = scipy.optimize.minimize(
         lambda sds: design.deviance(sds**2), [0.5, 0.5], method="Nelder-Mead", options=precision
     )
     whitened = design.solve(best.x**2)
-    b, covariance, scale = design.estimates(best.x**2)
-    residuals = whitened[:, -1] - whitened[:, :-1] @ b
+    of_basis, covariance, scale = design.estimates(best.x**2)
+    b, residuals = to_terms @ of_basis, whitened[:, -1] - whitened[:, :-1] @ of_basis
 
-    influence = whitened[:, :-1] @ covariance / scale * residuals[:, None]
+    influence = whitened[:, :-1] @ covariance @ to_terms.T / scale * residuals[:, None]
     of_slopes = ((group_sums(influence, who, raters) ** 2).sum(axis=0) - (influence**2).sum(axis=0)).clip(0)
     of_slopes *= raters / (raters - 1)
-    of_model = np.diag(covariance)
+    of_model = np.diag(to_terms @ covariance @ to_terms.T)
     se = np.sqrt(of_model + of_slopes)
     df = se**4 / (of_model**2 / (images - terms) + of_slopes**2 / (raters - 1))
     df[0] = min(df[0], raters - 1)
