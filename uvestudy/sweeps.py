@@ -20,6 +20,8 @@ _MOVES_LIDS = re.compile(r"blink|wink|squint|lid|eye|gaze|cheek_?rais|joy|happy|
 # A lid that is down hides the eye, so that it may be called blank or missing. Only these cues are faults even then.
 _CLOSES_LIDS = re.compile(r"blink|wink|squint|eyes?_?close|joy|happy", re.IGNORECASE)
 _BROKEN_LIDS = ("overdriven_eyes", "protruding_eyes")
+# A left and a right shape together, or a blink that names no side, must move both lids.
+_BOTH_SIDES = re.compile(r" \+ |^(fcl_)?(eyes?_?)?(blink|closed?)$", re.IGNORECASE)
 _TURNS_AN_EYE = re.compile(r"look|eyes?_?(turn|up|down|(left|right)_(left|right|up|down))", re.IGNORECASE)
 _LOST_FACE = Cue("lost_face", "The face can no longer be made out", "geometry", "negative")
 # What a fault costs where the model gives no effect.
@@ -78,6 +80,8 @@ def _cost(faults: Iterable[Cue]) -> float:
 def _is_meant(cue: Cue, name: str) -> bool:
     if cue.key in _MOODS or cue.feature in _MOOD_FEATURES:
         return True
+    if cue.key == "stuck_lid" and _BOTH_SIDES.search(name):
+        return False
     if cue.feature == "eyes" and _CLOSES_LIDS.search(name):
         return cue.key not in _BROKEN_LIDS
     # A model that writes prose has one cue for the eyes, whatever it says of them.

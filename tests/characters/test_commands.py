@@ -1,6 +1,7 @@
 """`assess`, `render` and the Python API on a small character, with a model that measures its irises."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from PIL import Image
@@ -77,3 +78,13 @@ def test_a_shape_is_ranked_by_its_faults_and_not_by_its_mood():
         *(("mouthSmile", 1), ("gaze left", 1), ("jawLeft", 1)),
         *(("mouthPucker", 0), ("browDown", 0), ("eyeBlinkLeft", 0), ("eyeLookInLeft", 0)),
     ]
+
+
+@pytest.mark.parametrize(
+    ("name", "faults"),
+    [("eyeBlinkLeft + eyeBlinkRight", 1), ("blink", 1), ("Fcl_EYE_Close", 1), ("blinkLeft", 0), ("L_Eye_Blink", 0)],
+)
+def test_a_blink_that_closes_one_lid_is_a_fault_unless_it_is_meant_for_one_side(name, faults):
+    rest = Assessment("lite", affinity=Part("", 3), noise=0.15)
+    winking = replace(rest, cues=(Cue("stuck_lid", "One lid is down", "geometry", "negative", None, "eyes", -0.4),))
+    assert len(shape_of(name, winking, rest).faults) == faults
