@@ -2,17 +2,19 @@
 
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from PIL import Image
 
 from tests.characters.doll import doll
 from tests.demo.scripted import Script
-from uvestudy.api import Assessor
+from uvestudy.api import Assessor, Judged
+from uvestudy.builds import compare_builds
 from uvestudy.cli import main
 from uvestudy.library import list_stimuli
 from uvestudy.pcot.assessment import Assessment, Cue, Part
-from uvestudy.sweeps import shape_of, worst_first
+from uvestudy.sweeps import Shape, shape_of, worst_first
 
 
 @pytest.fixture
@@ -38,6 +40,36 @@ def test_a_folder_of_characters_gives_a_line_each_with_the_worst_shape_first(run
     assert (worst["shape"], worst["cues"][0]["feature"], worst["affinity"] < 3) == ("cheekPuff", "eyes", True)
     assert others and not any(shape["faults"] for shape in others)
     assert "skin's texture is missing" in bare["warning"] and "damaged" in broken["error"]
+
+
+@pytest.mark.slow
+def test_a_build_that_lost_a_blendshape_fails_a_comparison_of_sweeps(run, tmp_path):
+    old, frozen = doll().write(tmp_path / "old.glb"), doll()
+    mouth = next(mesh for mesh in frozen.json["meshes"] if mesh.get("extras") == {"targetNames": ["jawOpen"]})
+    del mouth["extras"], mouth["primitives"][0]["targets"]
+    code, (line,) = run("compare", old, frozen.write(tmp_path / "new.glb"), "--sweep", "--noise", 0.1)
+    assert (code, [shape["error"] for shape in line["shapes"]]) == (1, ["The new build lacks jawOpen."])
+    assert run("compare", old, old, "--sweep", "--noise", 0.1)[0] == 0
+
+
+def test_a_pose_fails_a_build_only_for_a_new_cue_of_its_own(tmp_path):
+    def answer(score, *keys, warning=None):
+        cues = tuple(Cue(key, key, "geometry", "negative") for key in keys)
+        return Assessment("lite", affinity=Part("", score), cues=cues, noise=0.15, warning=warning)
+
+    def build(rest, **poses):
+        return Judged(Image.new("RGB", (9, 9)), rest, shapes=tuple(Shape(*pose, ()) for pose in poses.items()))
+
+    poses = {
+        "drifted": answer(2.7),
+        "as at rest": answer(2.6, "pale_skin"),
+        "torn": answer(2.5, "pale_skin", "torn_mesh"),
+        "faceless": answer(3, warning="No face was found."),
+    }
+    builds = iter([build(answer(2.9, "pale_skin"), **poses), build(answer(3), **dict.fromkeys(poses, answer(3)))])
+    file, assessor = doll().write(tmp_path / "a.glb"), SimpleNamespace(judge=lambda *_, **__: next(builds))
+    (pair,) = compare_builds(assessor, file, file, sweep=True)
+    assert [shape.name for shape in pair.shapes] == ["torn", "faceless"]
 
 
 @pytest.mark.slow

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -12,6 +12,7 @@ from uvestudy.api import Assessor, Judged, Shape, assessable_files
 from uvestudy.comparing import Comparison, compare
 from uvestudy.errors import Option, Refusal, Remedy
 from uvestudy.files.folders import ImageFile
+from uvestudy.files.text import some
 
 _PICTURE_SIDE = 320
 
@@ -20,7 +21,8 @@ _PICTURE_SIDE = 320
 class Pair:
     """What came of one name. It has a `comparison`, or an `error`, or neither if only the new build has the file.
 
-    `pictures` are small copies of what was judged, old then new. `shapes` are a character's blendshapes that got worse.
+    `pictures` are small copies of what was judged, old then new. `shapes` are a character's blendshapes that got worse
+    or are gone.
     """
 
     name: str
@@ -85,9 +87,20 @@ def compare_builds(
             yield Pair(name, pictures=_small(revised))
             continue
         whole = _compared(name, original, revised, noise)
-        earlier = {shape.name: shape for shape in original.shapes or ()}
-        shapes = [_compared(s.name, earlier[s.name], s, noise) for s in revised.shapes or () if s.name in earlier]
-        yield Pair(name, whole.comparison, None, whole.pictures, tuple(shape for shape in shapes if shape.worse))
+        yield replace(whole, shapes=tuple(_worse_shapes(original, revised, noise))) if sweep else whole
+
+
+def _worse_shapes(old: Judged, new: Judged, noise: float | None) -> Iterator[Pair]:
+    """Among dozens of poses some fall by chance, so a pose must also show something bad that the rest pose does not."""
+    if old.contents and new.contents and (lost := [n for n in old.contents.shapes if n not in new.contents.shapes]):
+        yield Pair("Blendshapes", error=f"The new build lacks {some(lost)}.")
+    earlier = {shape.name: shape for shape in old.shapes or ()}
+    at_rest = {cue.key for cue in compare(old.assessment, new.assessment).new_cues}
+    for shape in (shape for shape in new.shapes or () if shape.name in earlier):
+        pair = _compared(shape.name, earlier[shape.name], shape, noise)
+        own = pair.comparison and any(cue.key not in at_rest for cue in pair.comparison.new_cues)
+        if pair.worse and (own or shape.assessment.warning != new.assessment.warning):
+            yield pair
 
 
 def paired(olds: Sequence[ImageFile], news: Sequence[ImageFile]) -> list[tuple[ImageFile | None, ImageFile | None]]:
