@@ -1,8 +1,8 @@
 // Series of poses: the sweep of a rig, a turntable and a graded shape. Each item is {name, pose, levels}.
 // `view` is the pose that they start from, which holds the user's turn and hidden meshes.
 
-// Left and right are the picture's.
-const GAZE = { left: [-15, 0], right: [15, 0], up: [0, 12], down: [0, -12] };
+// Left and right are the picture's. A smaller turn hides an eye that stays behind, and a larger spoils a cartoon's eyes.
+const GAZE = { left: [-20, 0], right: [20, 0], up: [0, 12], down: [0, -12] };
 const TURNS = { "turned left": { yaw: -25 }, "turned right": { yaw: 25 }, "from below": { pitch: 15 } };
 // Shapes that animation plays together: a toothy smile, a full smile and surprise.
 const TOGETHER = [
