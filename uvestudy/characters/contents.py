@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+from uvestudy.files.text import some
 from uvestudy.pcot.assessment import Assessment
 
-_MOST_NAMED = 4
 _WHOLE = (0.0, 0.0, 1.0, 1.0)
 _GUESSED = (
     "Neither the rig nor a look at the model showed where its face is, so the picture shows its top from the front. "
@@ -35,7 +35,7 @@ class Contents:
         if not self.bare_materials:
             return None
         return (
-            f"The skin's texture is missing: the material {_some(self.bare_materials)} has no colour. Unless that is "
+            f"The skin's texture is missing: the material {some(self.bare_materials)} has no colour. Unless that is "
             f"meant, the scores describe the state of the file and not the design. {self._lacking()}"
         ).strip()
 
@@ -65,11 +65,6 @@ class Contents:
         if not self.missing_textures:
             return ""
         return (
-            f"These textures are missing from the file: {_some(self.missing_textures)}. "
+            f"These textures are missing from the file: {some(self.missing_textures)}. "
             "Embed them when you export, or put them in one ZIP with the model."
         )
-
-
-def _some(names: Sequence[str]) -> str:
-    more = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
