@@ -35,8 +35,7 @@ function pairs(names) {
 }
 
 /** A rig may have several shapes for one movement, which would add up. So each is played by one pair, or one shape. */
-function combinations(names) {
-  const players = [...pairs(names), ...names.map((name) => [name])];
+function combinations(players) {
   const groups = TOGETHER.map((patterns) => patterns.map((pattern) => players.find(([name]) => pattern.test(name))));
   return groups.filter((group) => group.every(Boolean)).map((group) => group.flat());
 }
@@ -44,6 +43,7 @@ function combinations(names) {
 /** Every pose that a sweep considers: views, gaze, shapes in their usual pairs, and each shape alone. */
 export function sweepPoses(stage, view = {}) {
   const names = [...stage.shapes.keys()];
+  const [paired, alone] = [pairs(names), names.map((name) => [name])];
   const item = (name, pose) => ({ name, pose: { ...view, ...pose }, levels: {} });
   const turn = ([name, { yaw = 0, pitch = 0 }]) =>
     item(name, { yaw: (view.yaw ?? 0) + yaw, pitch: (view.pitch ?? 0) + pitch });
@@ -53,7 +53,7 @@ export function sweepPoses(stage, view = {}) {
   return [
     ...Object.entries(TURNS).map(turn),
     ...(stage.eyes.length ? Object.entries(GAZE).map(gaze) : []),
-    ...[...pairs(names), ...combinations(names), ...names.map((name) => [name])].map(shapes),
+    ...[...paired, ...combinations([...paired, ...alone]), ...alone].map(shapes),
   ];
 }
 
